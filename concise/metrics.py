@@ -1,0 +1,35 @@
+"""Accuracy, and averages over a data set."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor
+
+from .losses import Loss
+from .model import Model
+
+Batches = Iterable[tuple[Tensor, Tensor]]
+Step = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # X, y -> summed loss, number correct
+
+
+def score(model: Model, loss: Loss, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """A batch's summed loss and number correct."""
+    O = model(X)
+    y = y.to(O.device)
+    labels = y.argmax(1) if y.is_floating_point() else y
+    return loss(O, y).sum(), (O.argmax(1) == labels).sum()
+
+
+def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
+    """Mean loss and accuracy over examples, so that a short batch weighs less."""
+    total, right, n = 0, 0, 0
+    for X, y in batches:
+        loss, count = step(X, y)
+        total, right, n = loss + total, count + right, n + len(y)
+    return total / n, right.to(total) / n
+
+
+@torch.no_grad()
+def evaluate(model: Model, loss: Loss, batches: Batches) -> tuple[Tensor, Tensor]:
+    """Mean loss and accuracy, with no update."""
+    return average(lambda X, y: score(model, loss, X, y), batches)

@@ -1,0 +1,52 @@
+"""Minibatch stochastic gradient descent."""
+
+from torch import Tensor, optim
+
+from .losses import Loss, cross_entropy_loss
+from .metrics import Batches, average, score
+from .model import Model
+
+
+class Trainer:
+    """`optim.SGD` on autograd's gradient."""
+
+    def __init__(
+        self,
+        model: Model,
+        loss: Loss = cross_entropy_loss,
+        lr: float | Tensor = 0.1,
+        weight_decay: float = 0.0,
+        momentum: float = 0.0,
+        cosine_epochs: int | None = None,
+    ) -> None:
+        self.model, self.loss = model, loss
+        groups = [{"params": model.weight, "weight_decay": weight_decay}, {"params": model.bias}]
+        self.optimizer = optim.SGD(groups, lr=lr, momentum=momentum)
+        self.scheduler = None
+        if cosine_epochs:
+            self.scheduler = optim.lr_scheduler.CosineAnnealingLR(self.optimizer, cosine_epochs)
+
+    def gradients(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor, list[Tensor | None]]:
+        """The summed loss, the number correct, and the mean loss's gradients [dW, db]."""
+        W, b = self.model.weight, self.model.bias
+        W.grad = b.grad = None
+        loss, count = score(self.model, self.loss, X, y)
+        (loss / len(y)).backward()
+        return loss.detach(), count, [W.grad, b.grad]
+
+    def step(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Learn from one batch, and return its summed loss and number correct."""
+        loss, count, _ = self.gradients(X, y)
+        self.optimizer.step()
+        return loss, count
+
+    def schedule(self) -> None:
+        """Set the next epoch's learning rate."""
+        if self.scheduler:
+            self.scheduler.step()
+
+    def epoch(self, batches: Batches) -> tuple[Tensor, Tensor]:
+        """One pass over the data: the running mean loss and accuracy."""
+        result = average(self.step, batches)
+        self.schedule()
+        return result

@@ -1,0 +1,44 @@
+"""Accuracy, and averages over a data set."""
+
+from collections.abc import Callable, Iterable
+
+from torch import Tensor
+
+from .losses import Loss, targets
+from .model import Model
+
+Batches = Iterable[tuple[Tensor, Tensor]]
+Step = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # X, y -> summed loss, number correct
+
+
+def correct(O: Tensor, y: Tensor) -> Tensor:
+    """How many rows of O (..., N, C) peak at their label. The count stays on the device."""
+    labels = y.argmax(-1) if y.is_floating_point() else y
+    return (O.max(-1).indices == labels.to(O.device)).sum(-1)
+
+
+def accuracy(y_hat: Tensor, y: Tensor) -> float:
+    """The book's accuracy: a count, from scores (N, C) or predicted classes (N,)."""
+    if y_hat.ndim == 1:
+        return float((y_hat == y.view_as(y_hat)).sum())
+    targets(y_hat, y)  # raises on labels that would otherwise count as mistakes
+    return float(correct(y_hat, y))
+
+
+def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
+    """Mean loss and accuracy over examples, so that a short batch weighs less."""
+    total, right, n = 0, 0, 0
+    for X, y in batches:
+        loss, count = step(X, y)
+        total, right, n = loss + total, count + right, n + len(y)
+    return total / n, right.to(total) / n
+
+
+def evaluate(model: Model, loss: Loss, batches: Batches) -> tuple[Tensor, Tensor]:
+    """Mean loss and accuracy, with no update."""
+
+    def score(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        O = model(X)
+        return loss(O, y)[0].sum(-1), correct(O, y)
+
+    return average(score, batches)
