@@ -1,0 +1,1 @@
+"""From names, files and arrays to a validated data set, and from there to batches."""

@@ -1,0 +1,97 @@
+"""Read arrays and tensors, from memory or from an .npz file."""
+
+import math
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from .rows import Rows, check_size
+
+ROLES = {"x": "X", "images": "X", "data": "X", "features": "X"}
+ROLES |= {"y": "y", "labels": "y", "target": "y"}
+
+
+def from_memory(X: Any, y: Any = None, source: str = "arrays") -> Rows:
+    """Images become channel-first, and labels shaped (N, 1) or one-hot become (N,)."""
+    columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
+    try:
+        X = _array(X)
+        X = (
+            X
+            if X.dtype.kind in "uif"
+            else X.astype(float, casting="unsafe" if X.dtype.kind == "O" else "safe")
+        )
+        y = None if y is None else _array(y)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{source}: X must be a rectangular array of numbers ({error})") from error
+    if not 2 <= X.ndim <= 4:
+        raise InputError(f"{source}: X has shape {X.shape}, but needs one row or image an example")
+    check_size(source, X.nbytes)
+    if X.ndim == 3:
+        X = X[:, None]
+    elif X.ndim == 4 and X.shape[1] not in (1, 3) and X.shape[3] in (1, 3):
+        X = X.transpose(0, 3, 1, 2)
+    if y is not None:
+        if y.ndim == 2 and y.shape[1] == 1:
+            y = y[:, 0]
+        elif y.ndim == 2 and y.size and y.dtype.kind in "buif" and _is_one_hot(y):
+            y = y.argmax(1)
+        if y.shape != X.shape[:1]:
+            raise InputError(f"{source}: {len(X)} rows, but the labels have shape {y.shape}")
+    return Rows(source, X, y, columns)
+
+
+def read(path: Path) -> list[Rows]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+            check_size(path, sum(member.file_size for member in archive.infolist()))
+            arrays = {}
+            for name in names:
+                match = re.fullmatch(r"(train|test)?_?(.+?)_?(train|test)?\.npy", name.lower())
+                if match and match[2] in ROLES:
+                    key = match[1] or match[3] or "train", ROLES[match[2]]
+                    if key in arrays:
+                        raise InputError(f"{path}: more than one array could be {key[1]}")
+                    arrays[key] = _read_member(archive, name)
+    except InputError:
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy's header parser each have their own kinds
+        raise InputError(f"{path}: cut off, or not an .npz of plain arrays ({error})") from error
+    splits = [
+        from_memory(arrays[split, "X"], arrays.get((split, "y")), f"{path} ({split})")
+        for split in ("train", "test")
+        if (split, "X") in arrays
+    ]
+    if not splits:
+        found = ", ".join(name.removesuffix(".npy") for name in names) or "nothing"
+        raise InputError(f"{path}: holds {found}; name the arrays x_train, y_train, x_test, y_test")
+    return splits
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    npy = np.lib.format
+    with archive.open(name) as file:
+        first_version = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (
+            npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+        )(file)
+        if (
+            not dtype.hasobject
+            and math.prod(shape) * dtype.itemsize > archive.getinfo(name).file_size
+        ):
+            raise ValueError(f"the header of {name} claims more than it holds")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
+
+
+def _array(values: Any) -> np.ndarray:
+    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+
+
+def _is_one_hot(y: np.ndarray) -> bool:
+    return bool(np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all())

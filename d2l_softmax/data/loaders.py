@@ -1,0 +1,107 @@
+"""Scale the rows, keep them on the device, and serve them in batches."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from .dataset import Split
+
+
+@dataclass
+class Scaling:
+    """x -> (x - mean) / scale. Both are float64 and shaped like one example, or scalars."""
+
+    mean: Tensor | None
+    scale: Tensor
+
+    @classmethod
+    def fit(cls, X: np.ndarray, pixel_scale: float | None, center: bool) -> "Scaling":
+        """Pixels are divided by `pixel_scale`. Without one, features are standardised."""
+        if pixel_scale:
+            mean = torch.from_numpy(X.mean(0, np.float64)) if center else None
+            return cls(mean, torch.tensor(pixel_scale, dtype=torch.float64))
+        centre = X.mean(0, np.float64)
+        blocks = np.array_split(X, 1 + X.size // 2**22)
+        spread = np.sqrt(sum(((block - centre) ** 2).sum(0) for block in blocks) / len(X))
+        spread[X.min(0) == X.max(0)] = 1
+        return cls(torch.from_numpy(centre), torch.from_numpy(np.maximum(spread, 1e-30)))
+
+    def to(self, *where: Any) -> "Scaling":
+        return Scaling(None if self.mean is None else self.mean.to(*where), self.scale.to(*where))
+
+    def __call__(self, X: Tensor) -> Tensor:
+        """A scaled copy, in this scaling's dtype."""
+        X = X.to(self.scale.dtype, copy=True)
+        return (X if self.mean is None else X.sub_(self.mean)).div_(self.scale)
+
+
+def fits(size: int, device: torch.device) -> bool:
+    """Whether `size` bytes leave half of the device's free memory to the model."""
+    return device.type != "cuda" or size < torch.cuda.mem_get_info(device)[0] / 2
+
+
+class Resident(Dataset[tuple[Tensor, Tensor]]):
+    """A split that lives on the device, or on the host if it is too large for it.
+
+    Bytes stay bytes until they are fetched: that is a quarter of the memory and no slower.
+    Other values are scaled once, in float64, which keeps the digits of large readings.
+    """
+
+    def __init__(
+        self, split: Split, scaling: Scaling, device: torch.device, dtype: torch.dtype
+    ) -> None:
+        self.device, self.scaling = device, scaling.to(device, dtype)
+        self.transform: Callable[[Tensor], Tensor] | None = None  # of bytes, before scaling
+        if split.X.dtype == np.uint8:
+            X = torch.from_numpy(np.require(split.X, requirements="W"))
+        else:
+            X = torch.empty(split.X.shape, dtype=dtype)
+            for i in range(0, len(X), 4096):
+                X[i : i + 4096] = scaling(torch.from_numpy(split.X[i : i + 4096].astype(float)))
+        home = device if fits(X.nbytes, device) else "cpu"
+        self.X, self.y = X.to(home), torch.from_numpy(split.y).to(home)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, index: Any) -> tuple[Tensor, Tensor]:
+        return self.ready(self.X[index], self.y[index])
+
+    def ready(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        if X.device != self.device:
+            X, y = X.to(self.device), y.to(self.device)
+        if self.transform:
+            X = self.transform(X)
+        return self.scaling(X) if X.dtype == torch.uint8 else X, y
+
+
+class Loader(DataLoader[tuple[Tensor, Tensor]]):
+    """A DataLoader that gathers each batch in one call. `generator` is a CPU generator."""
+
+    dataset: Resident
+    batch_size: int
+
+    def __init__(
+        self,
+        dataset: Resident,
+        batch_size: int,
+        shuffle: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(dataset, batch_size, shuffle, generator=generator)
+        self.shuffle = shuffle
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:  # type: ignore[override]
+        data, size = self.dataset, self.batch_size
+        if not self.shuffle:
+            for i in range(0, len(data), size):
+                yield data.ready(data.X[i : i + size], data.y[i : i + size].clone())
+            return
+        order = torch.randperm(len(data), generator=self.generator).to(data.X.device)
+        for rows, y in zip(order.split(size), data.y[order].split(size)):
+            yield data.ready(data.X.index_select(0, rows), y)

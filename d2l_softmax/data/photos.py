@@ -1,0 +1,77 @@
+"""Bring a picture to the form of the training images."""
+
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageFilter
+
+from .rows import Schema
+
+
+def learn_framing(X: np.ndarray) -> dict[str, Any] | None:
+    """For light objects on black: their long side, and whether they are centred by mass."""
+    images = X[:: max(1, len(X) // 500), 0]
+    if X.shape[1] != 1 or np.median(images[:, [0, -1]][:, :, [0, -1]]) > 0:
+        return None
+    images = images[images.any((1, 2))]
+    if not len(images):
+        return None
+    boxes = np.array([_box(image > 0) for image in images])
+    extent = (boxes[:, 2:] - boxes[:, :2]).max(1)
+    by_mass = np.std([_centre_of_mass(image) for image in images], 0).max() < 0.5
+    return {"extent": int(np.median(extent)), "by_mass": bool(by_mass)}
+
+
+def fit(image: Image.Image, schema: Schema) -> Image.Image:
+    """`image`, which is grey or RGB, at the schema's size and framed as its images are."""
+    channels, height, width = schema.shape
+    image = image.convert("L" if channels == 1 else "RGB")
+    if not schema.framing:
+        return image.resize((width, height), Image.Resampling.LANCZOS)
+    if image.size == (width, height):
+        edge = _edge(np.asarray(image))
+        if (edge < 16).sum() >= max(1, (edge > 250).sum()):
+            return image
+    image.thumbnail((16 * width, 16 * height))
+    ink = _ink(np.asarray(image, float))
+    solid = Image.fromarray(ink)
+    if min(image.size) > 4 * width:
+        solid = solid.filter(ImageFilter.MedianFilter(3))  # a speck of dust must not set the frame
+    canvas = Image.new("L", (width, height))
+    if (mask := np.asarray(solid) > 8).any():
+        item = Image.fromarray(ink).crop(_box(mask))
+        factor = min(
+            schema.framing["extent"] / max(item.size), width / item.width, height / item.height
+        )
+        size = max(1, round(item.width * factor)), max(1, round(item.height * factor))
+        item = item.resize(size, Image.Resampling.LANCZOS)
+        pixels = np.asarray(item, float)
+        pixels = pixels * 255 / max(pixels.max(), 1)
+        x, y = _centre_of_mass(pixels) if schema.framing["by_mass"] else (size[0] / 2, size[1] / 2)
+        corner = int(width / 2 - x + 0.5), int(height / 2 - y + 0.5)
+        canvas.paste(Image.fromarray(pixels.round().astype(np.uint8)), corner)
+    return canvas
+
+
+def _ink(grey: np.ndarray) -> np.ndarray:
+    """Each pixel's contrast with the page, whose shade and unevenness the edge shows."""
+    edge = _edge(grey)
+    page = np.median(edge)
+    light_page = (grey - page).mean() < 0
+    contrast, spread = (page - grey, page - edge) if light_page else (grey - page, edge - page)
+    noise = 3 * np.median(np.abs(spread))
+    return np.where(contrast > noise, contrast, 0).round().astype(np.uint8)
+
+
+def _edge(grey: np.ndarray) -> np.ndarray:
+    return np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+
+
+def _box(mask: np.ndarray) -> tuple[int, int, int, int]:
+    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
+    return columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
+
+
+def _centre_of_mass(grey: np.ndarray) -> tuple[float, ...]:
+    sums = grey.sum(0, float), grey.sum(1, float)
+    return tuple(float(mass @ np.arange(len(mass)) / max(mass.sum(), 1)) for mass in sums)

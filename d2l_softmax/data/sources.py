@@ -1,0 +1,152 @@
+"""The data sets that have names: find a copy on disk, or download one into the cache."""
+
+import contextlib
+import hashlib
+import http.client
+import os
+import re
+import socket
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import platformdirs
+
+from ..errors import InputError, notify
+from . import cifar, idx
+from .rows import Rows
+
+TIMEOUT = 15  # seconds of silence from a server
+SAMPLE = Path(__file__).parent / "sample"
+SYSTEM = Path("/usr/share/datasets")
+IDX_FILES = [
+    f"{split}-{part}-ubyte"
+    for split in ("train", "t10k")
+    for part in ("images-idx3", "labels-idx1")
+]
+FASHION_CLASSES = ["t-shirt", "trouser", "pullover", "dress", "coat"]
+FASHION_CLASSES += ["sandal", "shirt", "sneaker", "bag", "ankle boot"]
+CIFAR_URL = "https://www.cs.toronto.edu/~kriz/"
+CIFAR_MD5 = "c58f30108f718f92721af3b95e74349a"
+
+
+@dataclass
+class IdxSet:
+    folder: str  # torchvision's name for it
+    url: str
+    classes: list[str]
+    sha256: list[str]  # of IDX_FILES unpacked: the sets share file names, and packers differ
+
+
+IDX_SETS = {
+    "fashion-mnist": IdxSet(
+        "FashionMNIST",
+        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+        FASHION_CLASSES,
+        [
+            "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+            "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+            "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+            "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
+        ],
+    ),
+    "mnist": IdxSet(
+        "MNIST",
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        list("0123456789"),
+        [
+            "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
+            "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
+            "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
+            "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
+        ],
+    ),
+}
+NAMES = [*IDX_SETS, "cifar10", "sample"]
+
+
+def cache() -> Path:
+    folder = os.environ.get("D2L_SOFTMAX_DATA") or platformdirs.user_cache_dir("d2l-softmax")
+    return Path(folder).expanduser()
+
+
+def read(name: str) -> list[Rows]:
+    if name == "sample":
+        return [replace(rows, classes=FASHION_CLASSES) for rows in idx.read(SAMPLE)]
+    roots = [cache(), Path("data"), Path("../data"), Path.home() / ".keras/datasets", SYSTEM]
+    if name == "cifar10":
+        return _cifar([*roots, Path("cs231n/datasets")])
+    source = IDX_SETS[name]
+    for root in roots:
+        for folder in (root / source.folder, root / name, root):
+            with contextlib.suppress(InputError, OSError):  # damaged or another set: look further
+                return _verified(folder, source)
+    return _download_idx(name, source)
+
+
+def _verified(folder: Path, source: IdxSet) -> list[Rows]:
+    splits, digests = idx.read(folder), []
+    for rows in splits:
+        assert rows.labels is not None
+        for values in (rows.X[:, 0], rows.labels):
+            digest = hashlib.sha256(idx.header(values.shape))
+            digest.update(values.data)
+            digests.append(digest.hexdigest())
+    if digests != source.sha256:
+        raise InputError("the files have the wrong checksum")
+    return [replace(rows, classes=source.classes) for rows in splits]
+
+
+def _download_idx(name: str, source: IdxSet) -> list[Rows]:
+    from torchvision.datasets.utils import download_url, extract_archive
+
+    with _downloading(name, source.url) as (url, staging):
+        for file in IDX_FILES:
+            download_url(f"{url}/{file}.gz", staging)
+            idx.read_file(staging / f"{file}.gz", 3 if "images" in file else 1)
+            extract_archive(staging / f"{file}.gz")
+        splits = _verified(staging, source)
+        _publish(staging, IDX_FILES, cache() / source.folder / "raw")
+    return [replace(rows, source=name) for rows in splits]
+
+
+def _cifar(roots: list[Path]) -> list[Rows]:
+    for folder in filter(None, map(cifar.find, roots)):
+        try:
+            return cifar.read(folder)
+        except InputError as error:
+            notify(f"passing over {error}")
+    from torchvision.datasets.utils import download_and_extract_archive
+
+    folder = cache() / "cifar-10-batches-py"
+    with _downloading("cifar10", CIFAR_URL) as (url, staging):
+        download_and_extract_archive(f"{url}/cifar-10-python.tar.gz", staging, md5=CIFAR_MD5)
+        _publish(staging / folder.name, sorted(os.listdir(staging / folder.name)), folder)
+    return cifar.read(folder)
+
+
+@contextlib.contextmanager
+def _downloading(name: str, url: str) -> Iterator[tuple[str, Path]]:
+    """The address to use and a private folder, so that two processes never share a part file."""
+    url = (os.environ.get("D2L_SOFTMAX_MIRROR") or url).rstrip("/")
+    timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(TIMEOUT)  # torchvision's download takes no time-out of its own
+    try:
+        cache().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache(), prefix=".download-") as staging:
+            yield url, Path(staging)
+    except (OSError, ValueError, RuntimeError, http.client.HTTPException) as error:
+        cause = re.sub(r"^.*\.download-\w+.", "", str(error))
+        raise InputError(
+            f"{name} is not on disk and could not be downloaded from {url} ({cause}); "
+            f"try again online, or put its files in {cache()}"
+        ) from error
+    finally:
+        socket.setdefaulttimeout(timeout)
+
+
+def _publish(staging: Path, files: list[str], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        os.replace(staging / file, folder / file)

@@ -1,0 +1,148 @@
+"""Read CSV and TSV files. NumPy parses; a slower pass takes over to explain a failure."""
+
+import csv
+import itertools
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from . import table_columns
+from .rows import Rows, Schema, check_size
+from .table_layout import NUMBER, Layout, infer, records
+
+MISSING = {"", "?", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL"}
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def read(path: Path, label: str | None, like: Schema | None) -> Rows:
+    source = str(path)
+    check_size(path, path.stat().st_size)
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            head = list(itertools.islice(file, 200))
+            layout = infer(source, head, label)
+            features, column = table_columns.choose(source, layout, label, like)
+            parser, line = Parser(source, layout, features, column), layout.start
+            rest = iter(lambda: file.readlines(2**20), [])
+            for lines in itertools.chain([head[layout.start :]], rest):
+                parser.feed(lines, line)
+                line += len(lines)
+                last = lines[-1]
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save the table as 'CSV UTF-8'") from error
+    except csv.Error as error:
+        raise InputError(f"{path}: not a table, or a quote is never closed ({error})") from error
+
+    X, labels = parser.finish(ends_early=not last.endswith("\n"))
+    names = layout.names
+    if labels is None and not (like and X.shape[1] == math.prod(like.shape)):
+        if like and (names or X.shape[1] != math.prod(like.shape) + 1):
+            return Rows(source, X, None)  # the caller reports the wrong width
+        if names:
+            raise InputError(f"{path}: no column is clearly the label; {table_columns.ASK}")
+        at = table_columns.from_values(source, X)
+        X, labels = np.delete(X, at, 1), X[:, at]
+    if not names:
+        return Rows(source, X, labels)
+    return Rows(
+        source, X, labels, [names[i] for i in features], None if column is None else names[column]
+    )
+
+
+class Parser:
+    """Turns blocks of lines into numbers. Blocks of whole bytes are kept as bytes."""
+
+    def __init__(self, source: str, layout: Layout, features: list[int], label: int | None) -> None:
+        self.source, self.layout, self.features, self.label = source, layout, features, label
+        self.blocks: list[np.ndarray] = []
+        self.labels: list[str] = []
+        self.marks: dict[str, str] = {}  # the first place of each kind of decimal mark
+        self.size = 0
+
+    def feed(self, lines: list[str], above: int) -> None:
+        try:
+            X, labels = self.quickly(lines)
+        except ValueError:
+            X, labels = self.carefully(lines, above)
+        small = X.clip(0, 255).astype(np.uint8)
+        self.blocks.append(small if (small == X).all() else X)
+        self.labels += labels
+        self.size += X.size
+        check_size(self.source, self.size * max(block.itemsize for block in self.blocks[-2:]))
+
+    def quickly(self, lines: list[str]) -> tuple[np.ndarray, list[str]]:
+        separator, width = self.layout.separator, self.layout.width
+        lines = [line for line in lines if line.strip(separator + ' \n"')]
+        if not lines:
+            raise ValueError
+        labels: list[str] = []
+
+        def keep(cell: str) -> int:
+            labels.append(cell.strip())
+            return 0
+
+        ignored = set(range(width)) - set(self.features)
+        table = np.loadtxt(
+            lines,
+            delimiter=separator.strip(" ") or None,
+            converters={i: keep if i == self.label else len for i in ignored},
+            quotechar='"',
+            comments=None,
+            ndmin=2,
+        )
+        odd = any(label in MISSING or '"' in label or "\n" in label for label in set(labels))
+        if odd or table.shape != (len(lines), width) or not np.isfinite(table).all():
+            raise ValueError
+        return table.take(self.features, 1), labels
+
+    def carefully(self, lines: list[str], above: int) -> tuple[np.ndarray, list[str]]:
+        rows, labels = [], []
+        for offset, cells in records(lines, self.layout.separator):
+            line = f"line {above + offset + 1}"
+            if self.label is not None and "\n" in "".join(cells[self.label : self.label + 1]):
+                raise InputError(
+                    f"{self.source}, {line}: the label has a line break or an open quote"
+                )
+            if len(cells) != self.layout.width:
+                raise InputError(
+                    f"{self.source}, {line}: {len(cells)} values, "
+                    f"where the other rows have {self.layout.width}"
+                )
+            rows.append([self.number(cells[i], line, i) for i in self.features])
+            if self.label is not None:
+                if cells[self.label] in MISSING:
+                    raise InputError(
+                        f"{self.source}, {line}: the label is missing ({cells[self.label]!r})"
+                    )
+                labels.append(cells[self.label])
+        return np.array(rows, float).reshape(len(rows), len(self.features)), labels
+
+    def number(self, cell: str, line: str, column: int) -> float:
+        value = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else math.nan
+        if not math.isfinite(value):
+            cause = "the value is missing" if cell in MISSING else f"{cell[:40]!r} is not a number"
+            raise InputError(f"{self.source}, {line}, {self.layout.describe(column)}: {cause}")
+        if "," in cell:
+            unsure = self.layout.separator != ";" and THOUSANDS.fullmatch(cell)
+            self.marks.setdefault("unsure" if unsure else "comma", f"{cell!r} on {line}")
+        elif "." in cell:
+            self.marks.setdefault("point", f"{cell!r} on {line}")
+        return value
+
+    def finish(self, ends_early: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        comma = self.marks.get("comma") or self.marks.get("unsure")
+        if comma and ("point" in self.marks or "comma" not in self.marks):
+            clash = f"{comma} and {self.marks['point']}" if "point" in self.marks else comma
+            raise InputError(
+                f"{self.source}: {clash} could mark decimals or thousands; "
+                "save the numbers with one decimal mark and no thousands separator"
+            )
+        if self.label is None:
+            return np.concatenate(self.blocks), None
+        last, others = self.labels[-1], set(self.labels[:-1])
+        if ends_early and last not in others and any(name.startswith(last) for name in others):
+            raise InputError(f"{self.source}: looks cut off within its last label, {last!r}")
+        return np.concatenate(self.blocks), np.array(self.labels, object)
