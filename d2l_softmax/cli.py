@@ -1,0 +1,253 @@
+"""The command line. It imports torch only once a command needs it."""
+
+import contextlib
+import gc
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+import d2l_softmax
+
+from .errors import InputError
+from .report import Progress, Report, printable
+
+
+def option(
+    name: str, help: str, kind: Any = str, metavar: str | None = None
+) -> Callable[[Any], Any]:
+    """An option whose default and range are the Python call's."""
+    if kind is bool:
+        return click.option(*name.split(), help=help, is_flag=True, default=None)
+    return click.option(*name.split(), help=help, type=kind, metavar=metavar)
+
+
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+LABEL = option("--label", "A table's label column, by name or by number from 1.", metavar="COLUMN")
+DEVICE = option("--device", "auto (default), cpu, cuda, cuda:1, ...", metavar="NAME")
+OUT = option("--out", "Folder for the result. Default: a new one in runs/.", metavar="DIR")
+JSON = option("--json as_json", "Print one JSON object.", bool)
+COMPILE = option("--compile", "Wrap the step in torch.compile.", bool)
+DATA = option(
+    "--data",
+    "fashion-mnist (default), sample, mnist, cifar10, a file or a folder.",
+    metavar="NAME|PATH",
+)
+PROBLEM = [
+    DATA,
+    LABEL,
+    option(
+        "--recipe", "d2l (default), cs231n or tuned. Other options override it.", metavar="NAME"
+    ),
+    option("--loss", "cross-entropy (default), hinge, squared, l1 or huber.", metavar="NAME"),
+    option("--label-smoothing", "For cross-entropy. Default: 0.", float),
+    option("--center/--no-center", "Subtract the mean training image.", bool),
+    option("--batch-size", "Default: 256, or less for a small file.", int),
+    option("--seed", "Fixes the weights, the batches and the splits. Default: 0.", int),
+]
+PENALTY = [
+    option("--weight-decay", "L2 penalty on W, as in PyTorch. Default: 0.", float),
+    option("--reg", "The same penalty as in CS231n: weight decay / 2.", float),
+]
+LR = option("--lr", "Default: 0.1 for cross-entropy, less where the loss or data needs it.", float)
+TRAINING = [
+    option("--epochs", "Default: 10, or more for a small file.", int),
+    option("--momentum", "Default: 0.", float),
+    option("--schedule", "constant (default) or cosine.", metavar="NAME"),
+    option("--validation", "Training rows to hold out: a share below 1, or a count.", float),
+    option(
+        "--test-data", "Test rows. Default: the data's own, or a held-out fifth.", metavar="PATH"
+    ),
+    option("--dtype", "float32 (default) or float64.", metavar="NAME"),
+    DEVICE,
+    OUT,
+]
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="d2l-softmax")
+def cli() -> None:
+    """Softmax regression, by hand and with PyTorch's parts. Start with `d2l-softmax compare`."""
+
+
+def command(*parameters: Callable[[Any], Any]) -> Callable[[Any], click.Command]:
+    def register(function: Any) -> click.Command:
+        for parameter in reversed((*parameters, JSON)):
+            function = parameter(function)
+        return cli.command()(function)
+
+    return register
+
+
+@command(*PROBLEM, LR, *PENALTY, *TRAINING)
+def compare(**options: Any) -> int:
+    """Train both tracks and judge whether they agree."""
+    with progress_bar() as progress:
+        return call("compare", progress=progress, **options)
+
+
+@command(
+    option("--track", "scratch (default) or concise.", metavar="NAME"),
+    *PROBLEM,
+    LR,
+    *PENALTY,
+    *TRAINING,
+    COMPILE,
+)
+def train(**options: Any) -> int:
+    """Train one track and save the run."""
+    with progress_bar() as progress:
+        return call("train", progress=progress, **options)
+
+
+@command(
+    option("--lr", "Learning rates. Default: four around the usual one.", numbers, "A,B,..."),
+    option("--weight-decay", "Penalties, as in PyTorch. Default: four.", numbers, "A,B,..."),
+    option("--reg", "Penalties as in CS231n: weight decay / 2.", numbers, "A,B,..."),
+    *PROBLEM, *TRAINING, COMPILE,
+)  # fmt: skip
+def sweep(**options: Any) -> int:
+    """Train a grid of learning rates and penalties at once."""
+    with progress_bar() as progress:
+        return call("sweep", progress=progress, **options)
+
+
+@command(
+    *PROBLEM,
+    *PENALTY,
+    option("--coordinates", "How many to check for each loss. Default: 8.", int),
+    DEVICE,
+)
+def gradcheck(**options: Any) -> int:
+    """Check the gradients against central differences."""
+    return call("gradcheck", **options)
+
+
+@command(
+    click.argument("paths", nargs=-1, required=True, metavar="PATH[:FUNCTION]..."),
+    option(
+        "--kind",
+        "What a function of another name is: softmax_loss, svm_loss, softmax, cross_entropy, accuracy or sgd.",
+        metavar="NAME",
+    ),
+    option("--timeout", "Seconds allowed to each file. Default: 10.", float),
+)
+def check(paths: tuple[str, ...], **options: Any) -> int:
+    """Check handwritten functions and name their mistakes.
+
+    This runs the code in the files, as pytest does.
+    """
+    return call("check", *paths, **options)
+
+
+@command(
+    click.argument("run"),
+    option(
+        "--data --test-data data",
+        "Rows to score. Default: the run's test set.",
+        metavar="NAME|PATH",
+    ),
+    LABEL,
+    DEVICE,
+    OUT,
+)
+def evaluate(run: str, **options: Any) -> int:
+    """Score a saved run, class by class."""
+    return call("evaluate", run, **options)
+
+
+@command(
+    click.argument("run"),
+    click.argument("inputs", nargs=-1, required=True),
+    DEVICE,
+    OUT,
+    option("--csv as_csv", "Print CSV.", bool),
+)
+def predict(run: str, inputs: tuple[str, ...], **options: Any) -> int:
+    """Label images, folders of images or rows of a table."""
+    if options["as_csv"] and options["as_json"]:
+        raise InputError("give --csv or --json, not both")
+    return call("predict", run, *inputs, **options)
+
+
+@command(
+    click.argument("runs", nargs=-1),
+    option(
+        "--figure",
+        "curves (default), sweep, templates, predictions, mistakes, confusion, samples, losses or regularisation.",
+        metavar="NAME",
+    ),
+    DATA,
+    LABEL,
+    option(
+        "--out",
+        "A folder, or a .png, .svg or .pdf file. Default: a new folder in runs/.",
+        metavar="PATH",
+    ),
+)
+def plot(runs: tuple[str, ...], as_json: bool, **options: Any) -> int:
+    """Overlay saved runs, or draw another figure."""
+    path = d2l_softmax.plot(*runs, **given(options)).path
+    click.echo(json.dumps({"file": str(path)}) if as_json else f"Saved {path}")
+    return 0
+
+
+def call(name: str, *arguments: Any, as_json: bool, as_csv: bool = False, **options: Any) -> int:
+    function = getattr(d2l_softmax, name)
+    gc.freeze()  # what torch has built stays for good, so the collector need not search it
+    gc.enable()
+    result = function(*arguments, **given(options))
+    click.echo(result.to_json() if as_json else result.to_csv()[:-1] if as_csv else result)
+    return 0 if result.ok else 1
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    """A bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    with tqdm(unit="epoch", leave=False, delay=0.01) as bar, logging_redirect_tqdm():
+
+        def update(done: int, total: int, report: Report) -> None:
+            if done == 1:
+                bar.reset(total)
+            bar.update()
+            if done == total:
+                bar.close()
+
+        yield update
+
+
+def main() -> None:
+    """Exit with 0 on success, 1 on a negative verdict or divergence, 2 on bad input."""
+    gc.disable()  # until torch is imported, which it slows by a fifth
+    logging.basicConfig(format="%(message)s")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = cli.main(prog_name="d2l-softmax", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = 2
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        status = 130
+    except (click.ClickException, InputError, OSError, MemoryError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"error: {printable(message) or 'out of memory'}", err=True)
+        status = 2
+    gc.freeze()  # spares the exit a quarter of a second of collecting
+    sys.exit(status)

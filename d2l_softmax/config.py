@@ -1,0 +1,127 @@
+"""Training options: their ranges, the recipes, and the defaults that depend on the data."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from .errors import InputError
+
+# For Fashion-MNIST in [0, 1]. A loss that is not listed starts from 0.01.
+LEARNING_RATES = {"cross-entropy": 0.1, "l1": 0.001}
+
+RECIPES: dict[str, dict[str, Any]] = {
+    "d2l": {},
+    "cs231n": dict(
+        lr=1e-7, weight_decay=5e4, batch_size=200, epochs=6, center=True, validation=1000,
+        init_std=0.001, pixel_scale=1.0,
+    ),
+    "tuned": dict(momentum=0.9, schedule="cosine", center=True, weight_decay=1e-4),
+}  # fmt: skip
+TUNED_FOR_COLOUR = {"weight_decay": 0.01}
+
+
+@dataclass(frozen=True)
+class Config:
+    """Every setting of a run. The defaults are the book's."""
+
+    recipe: str = "d2l"
+    loss: str = "cross-entropy"
+    epochs: int = 10
+    batch_size: int = 256
+    lr: float = 0.1
+    weight_decay: float = 0.0
+    momentum: float = 0.0
+    schedule: str = "constant"
+    label_smoothing: float = 0.0
+    center: bool = False
+    validation: float = 0
+    seed: int = 0
+    dtype: str = "float32"
+    compile: bool = False
+    init_std: float = 0.01
+    pixel_scale: float = 255.0
+
+
+Rule = tuple[type, Callable[[Any], bool], str]
+COUNT: Rule = Integral, lambda v: 1 <= v < 2**31, "a whole number from 1 to 2147483647"
+SHARE: Rule = Real, lambda v: 0 <= v < 1, "at least 0 and below 1"
+PENALTY: Rule = Real, lambda v: 0 <= v <= 1e38, "a number from 0 to 1e38"
+FLAG: Rule = bool, lambda v: True, "True or False"
+
+
+def one_of(choices: Iterable[str]) -> Rule:
+    return str, lambda v: v in choices, f"one of {', '.join(choices)}"
+
+
+RULES: dict[str, Rule] = {
+    "recipe": one_of(RECIPES),
+    "epochs": COUNT,
+    "batch_size": COUNT,
+    "lr": (Real, lambda v: 0 < v <= 1e38, "above 0 and at most 1e38"),
+    "weight_decay": PENALTY,
+    "reg": PENALTY,
+    "momentum": SHARE,
+    "schedule": one_of(["constant", "cosine"]),
+    "label_smoothing": SHARE,
+    "center": FLAG,
+    "validation": (
+        Real,
+        lambda v: 0 <= v and (v < 1 or v % 1 == 0),
+        "a share below 1 or a number of rows",
+    ),
+    "seed": (Integral, lambda v: 0 <= v < 2**32, "a whole number from 0 to 4294967295"),
+    "dtype": one_of(["float32", "float64"]),
+    "compile": FLAG,
+}
+
+
+def require(name: str, value: Any, rule: Rule) -> Any:
+    """The value as a plain Python object, if it keeps to the rule."""
+    kind, allowed, words = rule
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    if not (isinstance(value, kind) and allowed(value)):
+        raise InputError(f"--{name.replace('_', '-')} must be {words}, not {value!r}")
+    return value
+
+
+def validate(options: dict[str, Any], losses: Iterable[str]) -> dict[str, Any]:
+    """The options that were given, with `reg` turned into `weight_decay`."""
+    rules = RULES | {"loss": one_of(losses)}
+    if unknown := options.keys() - rules.keys():
+        raise InputError(f"there is no option {min(unknown)!r}; the options are {', '.join(rules)}")
+    given = {name: require(name, v, rules[name]) for name, v in options.items() if v is not None}
+    if "reg" in given:
+        if "weight_decay" in given:
+            raise InputError("give --reg or --weight-decay, not both (weight decay is 2 * reg)")
+        given["weight_decay"] = 2 * given.pop("reg")
+    if given.get("label_smoothing") and given.get("loss", Config.loss) != "cross-entropy":
+        raise InputError("--label-smoothing needs --loss cross-entropy")
+    return given
+
+
+def defaults(recipe: str, rows: int, channels: int | None, own_data: bool) -> dict[str, Any]:
+    """The recipe's settings for this data. `channels` is None for features that are not pixels."""
+    settings = dict(RECIPES[recipe])
+    if recipe == "cs231n":
+        if not channels:
+            raise InputError(
+                "--recipe cs231n is for pixels; use d2l or tuned on a table of features"
+            )
+        settings["validation"] = min(settings["validation"], max(1, rows // 10))
+    elif own_data:  # small data gets smaller batches, then more epochs, to reach 1,000 steps
+        settings["batch_size"] = size = min(Config.batch_size, max(16, rows // 100))
+        settings["epochs"] = max(Config.epochs, math.ceil(1000 / math.ceil(rows / size)))
+    if recipe == "tuned" and channels == 3:
+        settings |= TUNED_FOR_COLOUR
+    return settings
+
+
+def learning_rate(loss: str, curvature: float, momentum: float) -> float:
+    """The loss's usual rate, lowered where the data curves more steeply than Fashion-MNIST.
+
+    `curvature` is the top eigenvalue of X^T X / N: about 110 on Fashion-MNIST, 20 once centred.
+    """
+    excess = curvature / 110 / (1 - momentum) ** 0.7
+    return float(f"{LEARNING_RATES.get(loss, 0.01) / (excess if excess > 1.3 else 1):.1g}")

@@ -1,0 +1,137 @@
+"""`predict`: label pictures or rows with a saved run."""
+
+import csv
+import io
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import scratch
+
+from . import folders
+from .data import arrays, dataset, idx, images
+from .data.rows import Rows, Schema
+from .errors import InputError
+from .report import Report, Table
+from .runs import Run, load
+
+
+@dataclass(repr=False, eq=False)
+class Prediction(Report):
+    run: Run
+    inputs: list[str]
+    X: np.ndarray  # what the model saw, before scaling
+    labels: list[str]
+    probabilities: np.ndarray | None  # (N, C), from a cross-entropy model only
+
+    @property
+    def predictions(self) -> list[dict[str, Any]]:
+        rows = (
+            [None] * len(self.labels) if self.probabilities is None else self.probabilities.tolist()
+        )
+        return [
+            {
+                "input": name,
+                "label": label,
+                "probabilities": row and dict(zip(self.run.classes, row)),
+            }
+            for name, label, row in zip(self.inputs, self.labels, rows)
+        ]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"classes": self.run.classes, "predictions": self.predictions}
+
+    def blocks(self) -> list[str | Table]:
+        if self.probabilities is None:
+            note = f"A model trained on the {self.run.config['loss']} loss gives no probabilities."
+            return [Table(["input", "label"], list(zip(self.inputs, self.labels))), note]
+        rows = zip(self.inputs, self.labels, self.probabilities.max(1).tolist())
+        return [Table(["input", "label", "probability"], list(rows))]
+
+    def to_csv(self) -> str:
+        """One row an input. Text that a spreadsheet would run as a formula gets a leading '."""
+
+        def inert(text: str) -> str:
+            formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
+                r"[+-][\d.]+", text
+            )
+            return "'" + text if formula else text
+
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        P = np.empty((len(self.labels), 0)) if self.probabilities is None else self.probabilities
+        writer.writerow(
+            ["input", "label", *(f"p({name})" for name in self.run.classes[: P.shape[1]])]
+        )
+        for name, label, row in zip(self.inputs, self.labels, P.tolist()):
+            writer.writerow([inert(name), inert(label), *(f"{p:.6g}" for p in row)])
+        return text.getvalue()
+
+    def figure(self) -> Any:
+        if not self.run.schema.pixels:
+            return None
+        from .plots import seen
+
+        return seen(self)
+
+
+def predict(
+    run: str | Path | Run,
+    *inputs: Any,
+    device: str = "auto",
+    out: folders.Out = None,
+    save: bool = True,
+) -> Prediction:
+    """Label image files, folders of images, tables, .npz files, arrays or tensors."""
+    run = load(run)
+    if len(inputs) == 1 and isinstance(inputs[0], list) and all(map(_is_path, inputs[0])):
+        inputs = tuple(inputs[0])
+    if not inputs:
+        raise InputError("there is nothing to label: name image files, folders or tables")
+    with folders.claim(out, "predict", save) as folder:
+        parts = [_read(item, run.schema) for item in inputs]
+        names = [
+            name
+            for rows in parts
+            for name in rows.files or (f"{rows.source} row {i + 1}" for i in range(len(rows.X)))
+        ]
+        X = np.concatenate([dataset.features(rows, run.schema) for rows in parts])
+        logits = run.logits(X, device)
+        P = (
+            scratch.softmax(logits.double()).numpy()
+            if run.config["loss"] == "cross-entropy"
+            else None
+        )
+        result = Prediction(run, names, X, [run.classes[k] for k in logits.argmax(1).tolist()], P)
+        if folder:
+            with folders.atomic(folder / "predictions.csv") as path:
+                path.write_text(result.to_csv(), "utf-8", "backslashreplace")
+            result.folder = folder
+            if figure := result.figure():
+                with folders.atomic(folder / "seen.png") as path:
+                    figure.savefig(path)
+    return result
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _read(item: Any, schema: Schema) -> Rows:
+    if not _is_path(item):
+        item = item if hasattr(item, "shape") else np.array(item, object)
+        one = item.ndim != 2 or item.shape[0] != 1
+        if one and item.ndim < 4 and math.prod(item.shape) == math.prod(schema.shape):
+            item = item.to_frame().T if hasattr(item, "to_frame") else item[None]
+        return arrays.from_memory(item)
+    path = Path(item).expanduser()
+    if path.is_dir() and not idx.find(path):
+        return images.read_files(str(path), images.files_in(path), schema)
+    if path.is_file() and images.SUFFIX.search(path.name):
+        return images.read_files(str(path), [str(path)], schema)
+    return dataset.read(item, None, schema)[-1]
