@@ -1,0 +1,3 @@
+"""`check`: compare handwritten functions with the right ones, and name their mistakes."""
+
+from .submissions import Check, check

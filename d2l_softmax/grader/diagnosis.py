@@ -1,0 +1,82 @@
+"""Decide what a function is meant to be, and send it to that diagnosis."""
+
+import contextlib
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+
+from . import book, course
+from .calling import Stop, parameters
+from .findings import KINDS, Result
+
+
+def diagnose(function: Any, result: Result, kind: str | None = None) -> Result:
+    kinds = [kind] if kind else _kinds(function, (result.function or "").lower())
+    if not kinds:
+        result.add(
+            "no-function",
+            f"cannot tell what it is meant to be: give --kind, one of {', '.join(KINDS)}",
+        )
+        return result
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        warnings.catch_warnings(),
+        np.errstate(all="ignore"),
+    ):
+        warnings.simplefilter("ignore")
+        attempts = [
+            _as_kind(function, kind, Result(result.file, result.function)) for kind in kinds
+        ]
+    best = min(
+        attempts,
+        key=lambda attempt: sum("no usual mistake" in f["message"] for f in attempt.findings),
+    )
+    best.findings += result.findings
+    return best
+
+
+def _as_kind(function: Any, kind: str, result: Result) -> Result:
+    try:
+        subject = (
+            course.diagnose(function, kind, result)
+            if kind in course.FORMULAS
+            else getattr(book, kind)(function, result)
+        )
+    except Stop as stop:
+        result.add(stop.code, stop.message)
+        return result
+    result.conventions.insert(0, subject.library)
+    if subject.changed:
+        result.add(
+            "changed-input",
+            f"it changes its argument {subject.changed}: work on a copy, and avoid -= and /= on it",
+        )
+    return result
+
+
+def _kinds(function: Any, name: str) -> list[str]:
+    """By the number of parameters, then by the name. Of two kinds, the better fit is kept."""
+    names = parameters(function)
+    if "sgd" in name or (len(names) > 2 and "lr" in names):
+        return ["sgd"]
+    if "acc" in name:
+        return ["accuracy"]
+    if "svm" in name or "hinge" in name:
+        return ["svm_loss"]
+    if "softmax_loss" in name and len(names) != 2:
+        return ["softmax_loss"]
+    if name == "cross_entropy":
+        return ["cross_entropy"]
+    if "softmax" in name:
+        return [
+            "softmax_loss"
+            if len(names) > 3
+            else "cross_entropy"
+            if "loss" in name or "entropy" in name
+            else "softmax"
+        ]
+    return {1: ["softmax"], 2: ["cross_entropy"], 4: ["softmax_loss", "svm_loss"]}.get(
+        len(names), ["cross_entropy"] * ("entropy" in name)
+    )

@@ -1,0 +1,67 @@
+"""Probe a function that is right on ordinary scores with scores of a thousand."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .calling import Stop
+from .findings import Result
+from .fitting import close, example
+
+# Takes scores (N, C) and labels. Gives the function's inputs, and expected and actual outputs.
+Measure = Callable[[np.ndarray, np.ndarray], tuple[dict[str, Any], list[Any], list[Any]]]
+
+ORDINARY = np.array([[1.0, 2, 0], [0, 1, 3], [2, 0, 1], [1, 0, 0]])
+LABELS = np.array([0, 1, 2, 0])
+
+
+def outputs(call: Callable[[], list[Any]], expected: list[Any]) -> list[Any]:
+    """What the call gives. math.exp and math.log raise where NumPy gives inf or NaN."""
+    try:
+        return call()
+    except Stop:
+        return [np.full(np.shape(value), np.nan) for value in expected]
+
+
+def probe(measure: Measure, result: Result) -> None:
+    def wrong(scores: np.ndarray) -> tuple[dict[str, Any], list[Any], list[bool]] | None:
+        inputs, expected, got = measure(scores, LABELS)
+        right = [close(a, b, 1e-3) for a, b in zip(got, expected)]
+        if all(right):
+            return None
+        i = right.index(False)
+        return example([inputs], [expected[i]], [got[i]]), got, right
+
+    high, low = wrong(ORDINARY + 1000), wrong(ORDINARY - 1000)
+    if high and low:
+        result.add(
+            "no-max-shift",
+            "exp overflows on large scores: subtract each row's maximum first",
+            high[0],
+        )
+    elif found := high or low:
+        result.add("unstable", "it is wrong when all scores are far from zero", found[0])
+    elif found := wrong(ORDINARY + np.array([[1000], [0], [-1000], [0]])):
+        message = "rows far below the largest score underflow: subtract each row's own maximum, not the matrix's"
+        result.add("global-max", message, found[0])
+
+    # Each row peaks at 0, so a missing shift does no harm. One class is out of reach.
+    distant = ORDINARY - ORDINARY.max(1, keepdims=True)
+    distant[0, 0] = -1000
+    if found := wrong(distant):
+        shown, (value, *_), right = found
+        if np.ndim(value) == 0 and not right[0] and 0 < value < shown["expected"]:
+            result.add(
+                "clipped",
+                "tiny probabilities are clipped or padded, which caps the loss: use log-sum-exp",
+                shown,
+            )
+        elif np.ndim(value) == 0 and not np.isfinite(value) and all(right[1:]):
+            result.add(
+                "log-after-softmax",
+                "the log is taken after softmax, where a probability can be 0: use log(sum(exp(s))) - s_y",
+                shown,
+            )
+        else:
+            result.add("unstable", "it is wrong when one score lies far below the others", shown)

@@ -1,0 +1,145 @@
+"""The right formulas in NumPy, each followed by the ways in which people get it wrong.
+
+They share no code with the tracks, and need no torch. Scores S and one-hot labels Y are (N, C).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .fitting import Cause
+
+Formulas = list[tuple[Cause | None, Any]]
+
+AXIS = "wrong-axis", "normalises over the examples instead of over each example's classes"
+WHOLE = "wrong-axis", "normalises over the whole matrix instead of over each row"
+TWICE = "softmax-twice", "applies softmax twice"
+TRUE_CLASS = "hinge-true-class", "counts the true class among the margins; the sum is over j != y"
+NO_LOG = "missing-log", "takes no logarithm of the probability"
+NO_MARGIN = "hinge-margin", "leaves out the margin of 1"
+NO_MAX = "hinge-no-max", "keeps the negative margins: max(0, ...) is missing"
+
+
+def log_softmax(S: np.ndarray, axis: int | None = 1) -> np.ndarray:
+    return S - np.logaddexp.reduce(S.ravel() if axis is None else S, axis or 0, keepdims=True)
+
+
+def softmax(S: np.ndarray, axis: int | None = 1) -> np.ndarray:
+    return np.exp(log_softmax(S, axis))
+
+
+def probabilities(S: np.ndarray) -> Formulas:
+    P = softmax(S)
+    return [(None, P), (AXIS, softmax(S, 0)), (WHOLE, softmax(S, None)), (TWICE, softmax(P))]
+
+
+def softmax_function(S: np.ndarray) -> Formulas:
+    return [
+        *probabilities(S),
+        (("not-normalised", "is exp(x), not divided by each row's sum"), np.exp(S)),
+        (
+            ("not-normalised", "is exp(x - max), not divided by each row's sum"),
+            np.exp(S - S.max(1, keepdims=True)),
+        ),
+        (
+            ("missing-exp", "divides the scores by their sum, with no exp"),
+            S / S.sum(1, keepdims=True),
+        ),
+        (("extra-log", "is the logarithm of softmax"), log_softmax(S)),
+        (("wrong-sign", "exponentiates -x instead of x"), softmax(-S)),
+    ]
+
+
+def softmax_losses(S: np.ndarray, Y: np.ndarray) -> Formulas:
+    """One loss an example."""
+    right = -(Y * log_softmax(S)).sum(1)
+    wrong = [(cause, -(Y * np.log(P)).sum(1)) for cause, P in probabilities(S)[1:]]
+    every = "all-classes", "sums -log p over every class instead of taking the true class's"
+    return [
+        (None, right),
+        *wrong,
+        (NO_LOG, -(Y * softmax(S)).sum(1)),
+        (NO_LOG, (Y * softmax(S)).sum(1)),
+        (every, -log_softmax(S).sum(1)),
+    ]
+
+
+def softmax_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
+    """The loss's derivative by the scores."""
+    P = softmax(S)
+    outer = softmax(P) - Y
+    return [
+        *((cause, Q - Y) for cause, Q in probabilities(S)),
+        (TWICE, P * (outer - (P * outer).sum(1, keepdims=True))),
+        (
+            (
+                "missing-one-hot",
+                "lacks the one-hot term: the derivative by the scores is p - y, not p",
+            ),
+            P,
+        ),
+        (("wrong-sign", "adds the one-hot term: the derivative by the scores is p - y"), P + Y),
+        (("missing-classes", "has only the one-hot term of p - y"), -Y),
+        (
+            ("missing-classes", "reaches only the true class's column; every class gets p * x"),
+            (P - 1) * Y,
+        ),
+        (
+            ("missing-one-hot", "leaves out the true class's column, which gets (p - 1) * x"),
+            P * (1 - Y),
+        ),
+        (("missing-classes", "gives the true class -x instead of (p - 1) * x"), P * (1 - Y) - Y),
+        (("missing-one-hot", "subtracts 1 from every class instead of from the true one"), P - 1),
+    ]
+
+
+def margins(S: np.ndarray, Y: np.ndarray, margin: float = 1) -> np.ndarray:
+    return (S - (S * Y).sum(1, keepdims=True) + margin) * (1 - Y)
+
+
+def svm_losses(S: np.ndarray, Y: np.ndarray) -> Formulas:
+    right = margins(S, Y).clip(0).sum(1)
+    return [
+        (None, right),
+        (TRUE_CLASS, right + 1),
+        (NO_MARGIN, margins(S, Y, 0).clip(0).sum(1)),
+        (NO_MAX, margins(S, Y).sum(1)),
+        (
+            ("wrong-sign", "has the margin backwards: it is s_j - s_y + 1"),
+            margins(-S, Y).clip(0).sum(1),
+        ),
+    ]
+
+
+def svm_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
+    def slope(active: np.ndarray) -> np.ndarray:
+        return active - Y * active.sum(1, keepdims=True)
+
+    active = 1.0 * (margins(S, Y) > 0)
+    count = "the true class's column gets -x once for every positive margin"
+    return [
+        (None, slope(active)),
+        (TRUE_CLASS, slope(active) - Y),
+        (TRUE_CLASS, slope(active) + Y),
+        (NO_MARGIN, slope(1.0 * (margins(S, Y, 0) > 0))),
+        (NO_MAX, slope(1 - Y)),
+        (("missing-one-hot", f"lacks the true class's term: {count}"), active),
+        (("hinge-count", f"subtracts x only once: {count}"), active - Y),
+        (
+            ("hinge-count", f"subtracts x only once: {count}"),
+            active - Y * active.any(1, keepdims=True),
+        ),
+        (("wrong-sign", f"adds the true class's term: {count}"), 2 * active - slope(active)),
+        (
+            (
+                "missing-classes",
+                "reaches only the true class's column; each positive margin's class gets x",
+            ),
+            slope(active) * Y,
+        ),
+    ]
+
+
+def across(probes: list[Formulas]) -> Formulas:
+    """From a list of formulas for each probe, to a list of values for each formula."""
+    return [(same[0][0], [value for _, value in same]) for same in zip(*probes)]

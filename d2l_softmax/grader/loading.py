@@ -1,0 +1,126 @@
+"""Run a submission as it is, even if it was written for Python 2 or an old NumPy.
+
+This changes the interpreter, so it belongs in a process of its own.
+"""
+
+import __future__
+
+import ast
+import builtins
+import re
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .calling import Stop, describe, names_used
+from .findings import COURSE, KNOWN, Result
+
+PYTHON_2_PRINT = re.compile(
+    r"""^([^#'"\n]*?(?:^|[:;])[ \t]*)print[ \t]*(?=[\w'"\[])(.*?)(?:[ \t]+#[^'"\n]*)?$""",
+    re.MULTILINE,
+)
+
+
+def parse(path: Path) -> ast.Module:
+    source = path.read_text("utf-8-sig", "replace")
+    try:
+        return ast.parse(source, str(path))
+    except (SyntaxError, ValueError):
+        modern = PYTHON_2_PRINT.sub(r"\1print(\2)", source.expandtabs(8))
+    try:
+        return ast.parse(modern, str(path))
+    except (SyntaxError, ValueError) as error:
+        raise Stop(
+            "syntax-error",
+            f"line {getattr(error, 'lineno', 1)} is not valid Python: {error.args[0]}",
+        ) from None
+
+
+def load(path: Path, wanted: str | None, notes: Result) -> dict[str, Any]:
+    """The file's functions to check, by name. `notes` gains the lines that had to be skipped."""
+    tree, scope = parse(path), _prepare(path)
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {wanted}
+    for statement in tree.body:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            names = {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+            if not names & (used | {"*"}):
+                continue  # an unused import may be missing or slow
+        try:
+            module = ast.Module([statement], [])
+            exec(compile(module, str(path), "exec", __future__.annotations.compiler_flag), scope)
+        except (Exception, SystemExit) as error:
+            message = describe(error, str(path))[0]
+            if not isinstance(error, ImportError | OSError) and not (
+                notes.findings and isinstance(error, NameError)
+            ):
+                raise Stop("exception", f"while loading, {message}") from None
+            if not notes.findings:  # a missing package or data file, and what follows from it
+                notes.add("skipped-line", f"{message}; the rest of the file was run without it")
+
+    if wanted:
+        if not callable(scope.get(wanted)):
+            raise Stop("no-function", f"it defines no function {wanted}")
+        return {wanted: scope[wanted]}
+    defined = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    defined |= {
+        node.id
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    functions = {
+        name: scope[name] for name in KNOWN if name in defined and callable(scope.get(name))
+    }
+    if functions.keys() & COURSE:  # a `softmax` that they call is a helper, with its own contract
+        helpers = {
+            name
+            for name in defined
+            if name in scope and name not in KNOWN[4:]
+            for name in names_used(scope[name])
+        }
+        functions = {
+            name: f for name, f in functions.items() if name in COURSE or name not in helpers
+        }
+    if not functions:
+        cause = (
+            notes.findings[0]["message"].partition(";")[0]
+            if notes.findings
+            else "name another with FILE:FUNCTION"
+        )
+        raise Stop("no-function", f"it defines none of {', '.join(KNOWN)} ({cause})")
+    return functions
+
+
+def _prepare(path: Path) -> dict[str, Any]:
+    """Bring back the old names, and let the file import its neighbours."""
+    past = types.ModuleType("past.builtins")
+    vars(past).update(xrange=range, range=lambda *args: list(range(*args)), long=int)
+    vars(builtins).update(xrange=range)
+    sys.modules.update({"past": types.ModuleType("past"), "past.builtins": past})
+    old = {
+        "float": float,
+        "int": int,
+        "bool": bool,
+        "Inf": np.inf,
+        "NaN": np.nan,
+        "float_": np.float64,
+    }
+    old |= {
+        "mat": np.asmatrix,
+        "asscalar": np.ndarray.item,
+        "row_stack": np.vstack,
+        "product": np.prod,
+    }
+    vars(np).update(old | vars(np))
+
+    sys.dont_write_bytecode = True
+    sys.argv[:] = [str(path)]
+    folder = path.resolve().parent
+    sys.path += map(str, [folder, *folder.parents][:3])  # as in assignment1/cs231n/classifiers
+    package, module = types.ModuleType("submission"), types.ModuleType(f"submission.{path.stem}")
+    package.__path__ = [str(folder)]
+    vars(module).update(__file__=str(path), __package__=package.__name__)
+    sys.modules.update({package.__name__: package, module.__name__: module})
+    return vars(module)

@@ -1,0 +1,96 @@
+"""Diagnose the penalty: what `reg` adds to the loss, and what it adds to the gradient."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .findings import Result
+from .fitting import factor
+
+WORDS = {0.5: "half of", 2: "twice", 0.25: "a quarter of", -1: "the negative of"}
+
+
+def diagnose(
+    probes: list[dict[str, Any]],
+    extra: list[list[Any]],
+    result: Result,
+    example: Callable[..., Any],
+) -> None:
+    losses, grads = zip(*extra)
+    weights = [probe["W"] for probe in probes]
+    if not any(dW[-1].any() for dW in grads) and any(dW.any() for dW in grads):
+        spared = [np.vstack([W[:-1], 0 * W[-1:]]) for W in weights]
+        if factor(losses, [probe["reg"] * (W**2).sum() for probe, W in zip(probes, spared)]):
+            result.conventions.append("no penalty on the bias row")
+            weights = spared
+    units = {
+        "loss": [probe["reg"] * (W**2).sum() for probe, W in zip(probes, weights)],
+        "gradient": [probe["reg"] * W for probe, W in zip(probes, weights)],
+    }
+    got = {"loss": losses, "gradient": grads}
+    a, g = (factor(got[part], units[part]) for part in units)
+    # Take the convention from the loss, or else from the gradient.
+    k = a if a in (1, 0.5) else g / 2 if g in (1, 2) else 1
+    formula = f"{'0.5 * ' * (k == 0.5)}reg * sum(W^2)"
+    derivative = f"the derivative of {formula} is {'2 * ' * (k == 1)}reg * W"
+    if (a, g) == (k, 2 * k):
+        result.conventions.append(f"penalty {formula}")
+
+    for part, fitted, right, rule in (
+        ("loss", a, k, f"it should be {formula}"),
+        ("gradient", g, 2 * k, derivative),
+    ):
+        if fitted == right:
+            continue
+        sizes = [len(probe["y"]) for probe in probes]
+        if fitted == 0:
+            code, words = f"penalty-missing-{part}", f"the penalty is missing from the {part}"
+        elif fitted and part == "gradient" and a == k:
+            size = WORDS.get(fitted / right, f"{fitted / right:g} times")
+            code, words = (
+                "penalty-factor",
+                f"the gradient of the penalty is {size} what your loss implies",
+            )
+        elif fitted:
+            size = WORDS.get(fitted / right, f"{fitted / right:g} times")
+            code, words = "penalty-factor", f"the penalty in the {part} is {size} what it should be"
+        elif factor([value * N for value, N in zip(got[part], sizes)], units[part]):
+            code, words = (
+                "penalty-divided-by-n",
+                f"the penalty in the {part} is divided by N, which belongs to the data term alone",
+            )
+        elif factor([value / N for value, N in zip(got[part], sizes)], units[part]):
+            code, words = (
+                "penalty-times-n",
+                f"the penalty is added to the {part} once for every example",
+            )
+        else:
+            code, words = (
+                "wrong-penalty",
+                f"the penalty in the {part} {_other_form(got[part], probes)}",
+            )
+        result.add(
+            code,
+            f"{words}: {rule}",
+            example(probes, [right * unit for unit in units[part]], got[part])
+            | {"of": f"what reg adds to the {part}"},
+        )
+
+
+def _other_form(got: Any, probes: list[dict[str, Any]]) -> str:
+    forms: dict[str, Callable[[Any], Any]] = {
+        "sum(W)": np.sum,
+        "sum(|W|)": lambda W: np.abs(W).sum(),
+        "the norm of W, unsquared": np.linalg.norm,
+        "sum(W)^2": lambda W: W.sum() ** 2,
+        "mean(W^2)": lambda W: (W**2).mean(),
+        "sum(W^2), one number for every weight": lambda W: (W**2).sum(),
+        "W^2": np.square,
+        "a constant": lambda W: 1.0,
+    }
+    for name, form in forms.items():
+        values = [probe["reg"] * form(probe["W"]) + 0 * value for probe, value in zip(probes, got)]
+        if factor(got, values):
+            return f"goes with {name}"
+    return "does not match"
