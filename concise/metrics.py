@@ -22,7 +22,7 @@ def score(model: Model, loss: Loss, X: Tensor, y: Tensor) -> tuple[Tensor, Tenso
 
 def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
     """Mean loss and accuracy over examples, so that a short batch weighs less."""
-    total, right, n = 0, 0, 0
+    total, right, n = torch.tensor(0.0), torch.tensor(0), 0
     for X, y in batches:
         loss, count = step(X, y)
         total, right, n = loss + total, count + right, n + len(y)

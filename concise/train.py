@@ -20,8 +20,8 @@ class Trainer:
         cosine_epochs: int | None = None,
     ) -> None:
         self.model, self.loss = model, loss
-        groups = [{"params": model.weight, "weight_decay": weight_decay}, {"params": model.bias}]
-        self.optimizer = optim.SGD(groups, lr=lr, momentum=momentum)
+        self.optimizer = optim.SGD([model.weight], lr, momentum, weight_decay=weight_decay)
+        self.optimizer.add_param_group({"params": model.bias, "weight_decay": 0})
         self.scheduler = None
         if cosine_epochs:
             self.scheduler = optim.lr_scheduler.CosineAnnealingLR(self.optimizer, cosine_epochs)

@@ -50,7 +50,7 @@ def show_images(
     for ax in axes:
         ax.set_axis_off()
     for i, (ax, image) in enumerate(zip(axes, imgs)):
-        ax.imshow(image.detach().cpu().squeeze() if isinstance(image, Tensor) else image)
+        ax.imshow(image.detach().cpu().squeeze().numpy() if isinstance(image, Tensor) else image)
         if titles is not None and i < len(titles):
             ax.set_title(titles[i], parse_math=False)
     return axes

@@ -31,7 +31,7 @@ class Comparison(Report):
         return False if self.first_failures else all(run.ok for run in self.runs.values()) or None
 
     @property
-    def ok(self) -> bool:  # type: ignore[override]
+    def ok(self) -> bool:
         return bool(self.agree)
 
     @property

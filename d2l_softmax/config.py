@@ -19,7 +19,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     ),
     "tuned": dict(momentum=0.9, schedule="cosine", center=True, weight_decay=1e-4),
 }  # fmt: skip
-TUNED_FOR_COLOUR = {"weight_decay": 0.01}
+TUNED_FOR_COLOUR = {"weight_decay": 3e-3}
+# By recipe and channels (None for a table): what the usual learning rate is multiplied by.
+GAINS = {("d2l", None): 3, ("tuned", 1): 3, ("tuned", 3): 0.5}
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ RULES: dict[str, Rule] = {
     "center": FLAG,
     "validation": (
         Real,
-        lambda v: 0 <= v and (v < 1 or v % 1 == 0),
+        lambda v: v >= 0 and (v < 1 or v % 1 == 0),
         "a share below 1 or a number of rows",
     ),
     "seed": (Integral, lambda v: 0 <= v < 2**32, "a whole number from 0 to 4294967295"),
@@ -118,10 +120,13 @@ def defaults(recipe: str, rows: int, channels: int | None, own_data: bool) -> di
     return settings
 
 
-def learning_rate(loss: str, curvature: float, momentum: float) -> float:
+def learning_rate(settings: Config, channels: int | None, curvature: float) -> float:
     """The loss's usual rate, lowered where the data curves more steeply than Fashion-MNIST.
 
     `curvature` is the top eigenvalue of X^T X / N: about 110 on Fashion-MNIST, 20 once centred.
     """
-    excess = curvature / 110 / (1 - momentum) ** 0.7
-    return float(f"{LEARNING_RATES.get(loss, 0.01) / (excess if excess > 1.3 else 1):.1g}")
+    gain = GAINS.get((settings.recipe, channels), 1)
+    gain = gain if settings.loss == "cross-entropy" else min(gain, 1)
+    if gain * curvature > 145:
+        gain = 110 / curvature
+    return float(f"{LEARNING_RATES.get(settings.loss, 0.01) * gain:.1g}")

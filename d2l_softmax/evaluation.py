@@ -127,8 +127,7 @@ def evaluate(
             if run.schema.pixels and len(result.worst):
                 from .plots import mistakes
 
-                with folders.atomic(folder / "mistakes.png") as path:
-                    mistakes(result).savefig(path)
+                folders.draw(mistakes(result), folder / "mistakes.png")
     return result
 
 

@@ -33,50 +33,42 @@ class Experiment:
         self.data = dataset.load(data, test_data, label, chosen.seed)
         schema, train = self.data.schema, self.data.train
         own_data = not dataset.is_name(self.data.origin["data"])
-        usual = config.defaults(
-            chosen.recipe, len(train), schema.shape[0] if schema.pixels else None, own_data
-        )
+        channels = schema.shape[0] if schema.pixels else None
+        usual = config.defaults(chosen.recipe, len(train), channels, own_data)
         self.config = settings = Config(**usual | given)
 
         held = {"test": self.data.test}
         if settings.validation:
             train, held["val"] = train.hold_out(settings.validation, settings.seed)
-        self.scaling = Scaling.fit(
-            train.X, settings.pixel_scale if schema.pixels else None, settings.center
-        )
+        pixel_scale = settings.pixel_scale if schema.pixels else None
+        self.scaling = Scaling.fit(train.X, pixel_scale, settings.center)
         resident = partial(Resident, scaling=self.scaling, device=self.device, dtype=self.dtype)
         self.train = resident(train)
         self.held = {name: Loader(resident(split), 1024) for name, split in held.items()}
 
-        if "lr" not in usual | given:
-            X = (
-                self.some_rows(usual.get("batch_size", Config.batch_size))[0]
-                .flatten(1)
-                .cpu()
-                .double()
-            )
-            curvature = 1 + float(torch.linalg.eigvalsh(X @ X.T)[-1]) / len(X)  # 1 for the bias
-            self.config = replace(
-                settings, lr=config.learning_rate(settings.loss, curvature, settings.momentum)
-            )
+        generator = torch.Generator().manual_seed(settings.seed)
         shape = len(schema.classes), train.X[0].size
-        draw = torch.randn(
-            shape, dtype=torch.float64, generator=torch.Generator().manual_seed(settings.seed)
-        )
-        self.W = (draw * settings.init_std).to(self.device, self.dtype)
-        self.b = self.W.new_zeros(len(self.W))
-        start = scratch.evaluate(
-            scratch.Model(self.W, self.b), self.loss("scratch"), [self.some_rows(256)]
-        )
-        self.loss_limit = 100 * max(1, float(start[0]))
+        W = torch.randn(shape, dtype=torch.float64, generator=generator) * settings.init_std
+        self.W = W.to(self.device, self.dtype)
+        self.b = self.W.new_zeros(len(W))
 
-    def some_rows(self, count: int) -> tuple[Tensor, Tensor]:
-        """Training rows spread evenly, since a file may be sorted by class."""
-        return self.train[
-            torch.linspace(
-                0, len(self.train) - 1, min(count, len(self.train)), dtype=torch.float64
-            ).long()
-        ]
+        count = min(256, len(train))  # spread evenly, since a file may be sorted by class
+        X, y = self.train[torch.arange(count) * len(train) // count]
+        first_loss = self.loss("scratch")(scratch.Model(self.W, self.b)(X), y)[0].mean()
+        self.loss_limit = 100 * max(1, float(first_loss))
+        if "lr" not in usual | given:
+            lr = config.learning_rate(settings, channels, self.curvature(X))
+            self.config = replace(settings, lr=lr)
+
+    def curvature(self, X: Tensor) -> float:
+        """The top eigenvalue of X^T X / N for some rows X, plus 1 for the bias."""
+        X, settings = X.flatten(1).cpu().double(), self.config
+        top = float(torch.linalg.eigvalsh(X @ X.T)[-1]) / len(X)
+        if settings.loss == "squared":  # its slope has no bound, so one long row can upset it
+            batches = Loader(self.train, 1024)
+            longest = max(float(X.flatten(1).square().sum(1).max()) for X, _ in batches)
+            top = max(top, longest / settings.batch_size / (1 - settings.momentum))
+        return top + 1
 
     def batches(self) -> Loader:
         """A fresh loader. Each one deals the same batches, epoch after epoch."""

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from .errors import InputError
 from .report import Report
@@ -61,9 +62,14 @@ def write(report: Report, folder: Path, figure: str | None, numbers: str = "metr
         report.folder = None  # a saved file should not name its own place
         path.write_text(report.to_json() + "\n")
     report.folder = folder
-    if figure and (drawing := report.figure()):
-        with atomic(folder / figure) as path:
-            drawing.savefig(path)
+    if figure:
+        draw(report.figure(), folder / figure)
+
+
+def draw(figure: Any, file: Path) -> None:
+    if figure:
+        with atomic(file) as path:
+            figure.savefig(path)
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -23,7 +23,7 @@ class GradientCheck(Report):
     results: list[dict[str, Any]]  # one a coordinate
 
     @property
-    def ok(self) -> bool:  # type: ignore[override]
+    def ok(self) -> bool:
         return all(row["verdict"] != "fail" for row in self.results)
 
     @property

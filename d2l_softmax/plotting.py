@@ -41,8 +41,7 @@ def plot(
         drawing.path = folder / f"{figure}.png" if folder else file if save else None
         if drawing.path:
             drawing.path.parent.mkdir(parents=True, exist_ok=True)
-            with folders.atomic(drawing.path) as path:
-                drawing.savefig(path)
+            folders.draw(drawing, drawing.path)
     return drawing
 
 
@@ -59,27 +58,22 @@ def _draw(
         return plots.samples(dataset.load(**origin))
     if figure == "templates":
         return plots.templates(runs[0])
-    folder = runs[0].folder or Path()
+    if figure == "sweep":
+        return Sweep(*_saved(sources[0], "sweep.json", "headline", "penalty", "results")).figure()
+    if figure != "curves":
+        return getattr(plots, figure)(evaluate(runs[0], data, label=label, save=False))
+    folder = None if isinstance(sources[0], Run) else Path(sources[0]).expanduser()
+    if len(runs) == 1 and folder and runs[0].folder == folder / "scratch":
+        both = {track: load(folder / track) for track in TRACKS}
+        saved = _saved(folder, "metrics.json", "differences", "first_failures")
+        return Comparison(both, *saved).figure()
+    return plots.curves(runs)
+
+
+def _saved(source: Any, file: str, *names: str) -> list[Any]:
+    path = Path(source.folder or "" if isinstance(source, Run) else source).expanduser() / file
     try:
-        if figure == "sweep":
-            saved = json.loads((folder / "sweep.json").read_text())
-            return Sweep(
-                *(saved[name] for name in ("headline", "penalty", "results", "best"))
-            ).figure()
-        if (
-            figure == "curves"
-            and len(runs) == 1
-            and not isinstance(sources[0], Run)
-            and folder.parent == Path(sources[0]).expanduser() != folder
-        ):
-            saved = json.loads((folder.parent / "metrics.json").read_text())
-            if "differences" in saved:
-                both = {track: load(folder.parent / track) for track in TRACKS}
-                return Comparison(both, saved["differences"], saved["first_failures"]).figure()
-    except (OSError, KeyError, json.JSONDecodeError) as error:
-        raise InputError(
-            f"{sources[0]} holds no whole {'sweep' if figure == 'sweep' else 'comparison'}"
-        ) from error
-    if figure == "curves":
-        return plots.curves(runs)
-    return getattr(plots, figure)(evaluate(runs[0], data, label=label, save=False))
+        saved = json.loads(path.read_text())
+        return [saved[name] for name in names]
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged") from error

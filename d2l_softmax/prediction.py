@@ -112,9 +112,7 @@ def predict(
             with folders.atomic(folder / "predictions.csv") as path:
                 path.write_text(result.to_csv(), "utf-8", "backslashreplace")
             result.folder = folder
-            if figure := result.figure():
-                with folders.atomic(folder / "seen.png") as path:
-                    figure.savefig(path)
+            folders.draw(result.figure(), folder / "seen.png")
     return result
 
 
@@ -134,4 +132,4 @@ def _read(item: Any, schema: Schema) -> Rows:
         return images.read_files(str(path), images.files_in(path), schema)
     if path.is_file() and images.SUFFIX.search(path.name):
         return images.read_files(str(path), [str(path)], schema)
-    return dataset.read(item, None, schema)[-1]
+    return dataset.read(item, like=schema, labelled=False)[-1]

@@ -51,7 +51,11 @@ class Report:
     """A command's result. It prints as the command does, and shows its figure in a notebook."""
 
     folder: Path | None = None  # where it was saved
-    ok = True  # false after a negative verdict or a divergence
+
+    @property
+    def ok(self) -> bool:
+        """False after a negative verdict or a divergence."""
+        return True
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -42,7 +42,7 @@ class Run(Report):
     test: Split | None = None  # kept in memory only
 
     @property
-    def ok(self) -> bool:  # type: ignore[override]
+    def ok(self) -> bool:
         return self.status == "finished"
 
     @property

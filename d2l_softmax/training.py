@@ -5,25 +5,35 @@ import time
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from . import config, folders
+from .data.loaders import Loader
 from .errors import notify
 from .experiment import Experiment
 from .report import Progress, live
 from .runs import TRACKS, Run
 
 
+def scores(split: str, result: tuple[Tensor, Tensor], batches: Loader) -> dict[str, Any]:
+    """A track's loss and accuracy, read from the device at once. A stack gives lists."""
+    loss, accuracy = torch.stack(result).cpu().double()
+    rows = len(batches.dataset)
+    exact = (accuracy * rows).round() / rows  # 0.8331, not float32's 0.83310002
+    return {f"{split}_loss": loss.tolist(), f"{split}_acc": exact.tolist()}
+
+
 def run_epoch(
-    experiment: Experiment, track: str, trainer: Any, batches: Any, splits: list[str]
+    experiment: Experiment, track: str, trainer: Any, batches: Loader, splits: list[str]
 ) -> dict[str, Any]:
-    """Train for an epoch, then score the named splits. A stack gives a list for each score."""
+    """Train for an epoch, then score the named splits."""
     with torch.inference_mode(track == "scratch" and not experiment.config.compile):
         start = time.perf_counter()
-        row = dict(zip(("train_loss", "train_acc"), torch.stack(trainer.epoch(batches)).tolist()))
+        row = scores("train", trainer.epoch(batches), batches)
         seconds = time.perf_counter() - start  # reading the scores has waited for the device
-        for name in splits:
-            scores = TRACKS[track].evaluate(trainer.model, trainer.loss, experiment.held[name])
-            row[f"{name}_loss"], row[f"{name}_acc"] = torch.stack(scores).tolist()
+        for split in splits:
+            held = experiment.held[split]
+            row |= scores(split, TRACKS[track].evaluate(trainer.model, trainer.loss, held), held)
     return row | {"seconds": seconds}
 
 

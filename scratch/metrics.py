@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+import torch
 from torch import Tensor
 
 from .losses import Loss, targets
@@ -27,7 +28,7 @@ def accuracy(y_hat: Tensor, y: Tensor) -> float:
 
 def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
     """Mean loss and accuracy over examples, so that a short batch weighs less."""
-    total, right, n = 0, 0, 0
+    total, right, n = torch.tensor(0.0), torch.tensor(0), 0
     for X, y in batches:
         loss, count = step(X, y)
         total, right, n = loss + total, count + right, n + len(y)

@@ -41,8 +41,11 @@ def read_batch(path: Path) -> tuple[np.ndarray, np.ndarray]:
         else:
             with path.open("rb") as file:
                 batch = InertUnpickler(file, encoding="latin1").load()
-            batch = {key.decode() if isinstance(key, bytes) else key: batch[key] for key in batch}
-            X, y = np.frombuffer(batch["data"].content(), np.uint8), np.array(batch["labels"], int)
+            batch = {Inert(key).content(): value for key, value in batch.items()}
+            X, y = (
+                np.frombuffer(batch[b"data"].content(), np.uint8),
+                np.array(batch[b"labels"], int),
+            )
         if y.ndim != 1 or not 0 <= y.min() <= y.max() < len(CLASSES):
             raise ValueError("labels must be 0 to 9")
         return X.reshape(len(y), 3, 32, 32), y

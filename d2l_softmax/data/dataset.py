@@ -103,7 +103,9 @@ def short_name(data: Any) -> str:
     return Path(_describe(data)).name
 
 
-def read(data: Any, label: str | int | None = None, like: Schema | None = None) -> list[Rows]:
+def read(
+    data: Any, label: str | int | None = None, like: Schema | None = None, labelled: bool = True
+) -> list[Rows]:
     """A source's splits: the training rows, then the test rows if it has any."""
     if is_name(data):
         return sources.read(data)
@@ -124,7 +126,7 @@ def read(data: Any, label: str | int | None = None, like: Schema | None = None) 
     if path.suffix.lower() == ".npz":
         return arrays.read(path)
     if path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".data", ".dat"):
-        return [table.read(path, None if label is None else str(label), like)]
+        return [table.read(path, None if label is None else str(label), like, labelled)]
     raise InputError(
         f"{path}: expected .csv, .tsv, .npz or a folder (unpack archives, export workbooks "
         "as CSV, and name the folder of IDX files or images)"

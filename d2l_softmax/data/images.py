@@ -58,7 +58,8 @@ def read_files(source: str, files: list[str], like: Schema | None) -> Rows:
     check_size(source, len(files) * int(np.prod(form.shape)))
     X = np.empty((len(files), *form.shape), np.uint8)
     for i, file in enumerate(files):
-        X[i] = np.atleast_3d(photos.fit(_open(file, form.shape[1:]), form)).transpose(2, 0, 1)
+        pixels = np.asarray(photos.fit(_open(file, form.shape[1:]), form))
+        X[i] = np.atleast_3d(pixels).transpose(2, 0, 1)
     if not like and all((image == image[0]).all() for image in X):
         X = X[:, :1].copy()
     return Rows(source, X, None, files=files)

@@ -19,7 +19,7 @@ def distinct(rows: Rows) -> tuple[list[str], np.ndarray]:
         )
     seen: dict[object, int] = {}
     index = np.array([seen.setdefault(value, len(seen)) for value in rows.labels.tolist()])
-    names = []
+    names: list[str] = []
     for value in seen:
         name = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
         if value is None or name in ("", "nan", "<NA>"):

@@ -48,7 +48,8 @@ def fit(image: Image.Image, schema: Schema) -> Image.Image:
         pixels = np.asarray(item, float)
         pixels = pixels * 255 / max(pixels.max(), 1)
         x, y = _centre_of_mass(pixels) if schema.framing["by_mass"] else (size[0] / 2, size[1] / 2)
-        corner = int(width / 2 - x + 0.5), int(height / 2 - y + 0.5)
+        left, top = int(width / 2 - x + 0.5), int(height / 2 - y + 0.5)
+        corner = min(max(left, 0), width - size[0]), min(max(top, 0), height - size[1])
         canvas.paste(Image.fromarray(pixels.round().astype(np.uint8)), corner)
     return canvas
 

@@ -17,7 +17,7 @@ MISSING = {"", "?", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NU
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-def read(path: Path, label: str | None, like: Schema | None) -> Rows:
+def read(path: Path, label: str | None, like: Schema | None, labelled: bool) -> Rows:
     source = str(path)
     check_size(path, path.stat().st_size)
     try:
@@ -25,6 +25,7 @@ def read(path: Path, label: str | None, like: Schema | None) -> Rows:
             head = list(itertools.islice(file, 200))
             layout = infer(source, head, label)
             features, column = table_columns.choose(source, layout, label, like)
+            column = column if labelled else None
             parser, line = Parser(source, layout, features, column), layout.start
             rest = iter(lambda: file.readlines(2**20), [])
             for lines in itertools.chain([head[layout.start :]], rest):

@@ -1,4 +1,4 @@
-"""Diagnose the book's softmax, cross_entropy, accuracy and sgd."""
+"""Diagnose the book's softmax, cross_entropy and accuracy."""
 
 import itertools
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import extremes, formulas
-from .calling import Stop, Subject, first_that_works, is_empty, parameters, subjects, to_array
+from .calling import Stop, Subject, first_that_works, parameters, subjects, to_array
 from .course import probes
 from .findings import Result
 from .fitting import all_close, example, explain
@@ -36,8 +36,18 @@ def report(
     elif causes is None:
         causes = [("wrong-value", "does not match, and no usual mistake fits the numbers")]
     for code, words in causes:
-        result.add(code, f"{subject} {words}", example(inputs, expected, got))
+        result.add(code, f"{subject} {words}", example(inputs, expected, got) | {"of": subject})
     return not causes
+
+
+def needs_autograd(subject: Subject, inputs: dict[str, Any], result: Result) -> None:
+    """The book's loop calls backward() through softmax and cross_entropy."""
+    if subject.library != "NumPy" and not subject.changed:
+        first, *rest = map(subject.convert, inputs.values())
+        try:
+            subject.run(first.requires_grad_() * 1, *rest).sum().backward()
+        except (Stop, RuntimeError, AttributeError):
+            result.add("no-autograd", "the value is right, but backward() cannot pass through it")
 
 
 def sizes() -> list[tuple[int, ...]]:
@@ -61,6 +71,7 @@ def softmax(function: Any, result: Result) -> Subject:
         formulas.across([formulas.softmax_function(S) for S, _ in scores()]),
         sizes(),
     ):
+        needs_autograd(subject, inputs[0], result)
         extremes.probe(measure, result)
         given, expected, got = measure(np.array([[0.0, -60, -1], [-1, 0, -2]]))
         if got[0][0, 1] > 1e-20:
@@ -108,6 +119,8 @@ def cross_entropy(function: Any, result: Result) -> Subject:
         expected = [-(formulas.log_softmax(y_hat) if logits else np.log(y_hat))[rows, y].mean()]
         return given, expected, extremes.outputs(lambda: [call(subject, given).mean()], expected)
 
+    S, y = scores()[0]
+    needs_autograd(subject, inputs(formulas.softmax(S), y, one_hot), result)
     if logits:
         extremes.probe(measure, result)
         return subject
@@ -129,11 +142,12 @@ def cross_entropy(function: Any, result: Result) -> Subject:
 
 
 def accuracy(function: Any, result: Result) -> Subject:
-    # Most labels, but never all or half, are made right.
-    pairs = [
-        (formulas.softmax(S), np.where(np.arange(len(y)) % 4 == 1, S.argmin(1), S.argmax(1)))
-        for S, y in scores()
-    ]
+    # Most labels are the likeliest class; the others are the second or the least likely.
+    pairs = []
+    for S, y in scores():
+        rows = np.arange(len(y))
+        rank = np.select([rows % 4 == 1, rows == 6], [-2, 0], -1)
+        pairs.append((formulas.softmax(S), S.argsort(1)[rows, rank]))
 
     def attempt(choice: tuple[Subject, bool]) -> Any:
         given = [{"y_hat": P, "y": np.eye(P.shape[1])[y] if choice[1] else y} for P, y in pairs]
@@ -159,92 +173,12 @@ def accuracy(function: Any, result: Result) -> Subject:
             [reduce(1.0 * (P.argmax(1) != y)) for P, y in pairs],
         ),
     ]
+    broadcast = (
+        "wrong-index",
+        "compares every prediction with every label: (N, 1) == (N,) broadcasts",
+    )
+    table.append((broadcast, [reduce(1.0 * (P.argmax(1)[:, None] == y)) for P, y in pairs]))
+    least = "wrong-index", "takes the least likely class"
+    table.append((least, [reduce(1.0 * (P.argmin(1) == y)) for P, y in pairs]))
     report(result, inputs, got, table, sizes())
     return subject
-
-
-class WithGrad(np.ndarray):
-    """An array with a `.grad`, as the book's parameters have."""
-
-    grad: np.ndarray
-
-
-def sgd(function: Any, result: Result) -> Subject:
-    if is_empty(function):
-        raise Stop("todo", "it is not written yet")
-    names = parameters(function)
-    separate = len(names) > 1 and names[1].startswith("grad")
-    divides = len(names) - separate != 2
-    result.conventions += ["gradients as an argument"] * separate + [
-        "no batch size: the gradient is a mean"
-    ] * (not divides)
-    start, grads = (
-        [np.array([[1.0, 2, 3], [4, 5, 6]]), np.array([0.5, -1])],
-        [np.array([[2.0, -4, 6], [1, 0, -3]]), np.array([8.0, 3])],
-    )
-    inputs = [
-        {"params": flat(start), "grads": flat(grads), "lr": lr, "batch_size": N}
-        for lr, N in ((0.5, 4), (0.3, 7))
-    ]
-
-    def attempt(subject: Subject) -> tuple[list[np.ndarray], bool]:
-        updated, cleared = [], True
-        for given in inputs:
-            params = [subject.convert(value) for value in start]
-            params = [
-                p.view(WithGrad) if subject.library == "NumPy" else p.requires_grad_()
-                for p in params
-            ]
-            for param, grad in zip(params, grads):
-                param.grad = subject.convert(grad)
-            arguments = [
-                params,
-                *[[param.grad for param in params]] * separate,
-                given["lr"],
-                *[given["batch_size"]] * divides,
-            ]
-            returned = subject.run(*arguments)
-            updated.append(
-                flat(returned if separate and isinstance(returned, list | tuple) else params)
-            )
-            cleared &= all(
-                getattr(p, "grad", None) is None or not to_array(p.grad).any() for p in params
-            )
-        return updated, cleared
-
-    # `.grad` is torch's, so torch goes first unless the gradients are passed in.
-    order = sorted(
-        subjects(function), key=lambda subject: not separate and subject.library == "NumPy"
-    )
-    subject, (updated, cleared) = first_that_works(order, attempt)
-    got = [values - flat(start) for values in updated]
-    steps = [
-        -given["lr"] * flat(grads) / (given["batch_size"] if divides else 1) for given in inputs
-    ]
-    if not any(map(np.any, got)):
-        message = "the parameters do not change: update them in place, as in param -= ..., before clearing the gradient"
-        result.add("no-update", message, example(inputs, steps, got))
-    else:
-        first = np.arange(len(flat(start))) < start[0].size
-        table: formulas.Formulas = [
-            (None, steps),
-            (
-                ("missing-lr", "ignores the learning rate"),
-                [step / given["lr"] for step, given in zip(steps, inputs)],
-            ),
-            (("no-update", "reaches only the first parameter"), [step * first for step in steps]),
-            (("no-update", "reaches only the last parameter"), [step * ~first for step in steps]),
-        ]
-        report(
-            result, inputs, got, table, [(given["batch_size"],) * 3 for given in inputs], "the step"
-        )
-    if not (cleared or separate or subject.library == "NumPy"):
-        result.add(
-            "grad-not-cleared",
-            "the gradients are not cleared, so the next backward() adds to them: call param.grad.zero_()",
-        )
-    return subject
-
-
-def flat(arrays: Any) -> np.ndarray:
-    return np.concatenate([to_array(array).ravel() for array in arrays])

@@ -6,6 +6,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -37,12 +38,17 @@ class Subject:
 
     def run(self, *arguments: Any) -> Any:
         try:
-            value = self.function(*arguments)
+            with nullcontext() if self.library == "NumPy" else _on_cpu():
+                value = self.function(*arguments)
         except NotImplementedError:
             raise Stop("todo", "it is not written yet") from None
         except (Exception, SystemExit) as error:
             file = getattr(code_of(self.function), "co_filename", "")
-            raise Stop("exception", *describe(error, file)) from None
+            message, line = describe(error, file)
+            shapes = ", ".join(str(tuple(a.shape)) for a in arguments if hasattr(a, "shape"))
+            raise Stop(
+                "exception", message + f" (input shapes: {shapes})" * bool(shapes), line
+            ) from None
         return value
 
     def __call__(self, **inputs: Any) -> Any:
@@ -55,6 +61,22 @@ class Subject:
         if value is None and is_empty(self.function):
             raise Stop("todo", "it is not written yet")
         return value
+
+
+def _on_cpu() -> Any:
+    """Within this, code that asks for CUDA gets the CPU, where its arguments are."""
+    import torch
+
+    def here(value: Any) -> Any:
+        return "cpu" if isinstance(value, str | torch.device) and "cuda" in str(value) else value
+
+    class Mode(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if func is torch.Tensor.cuda:
+                return args[0]
+            return func(*map(here, args), **{k: here(v) for k, v in (kwargs or {}).items()})
+
+    return Mode()
 
 
 def subjects(function: Callable[..., Any]) -> list[Subject]:

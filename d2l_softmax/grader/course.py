@@ -87,7 +87,7 @@ class Course:
         return [loss.reshape(()), self.facing(dW)]
 
 
-def diagnose(function: Any, kind: str, result: Result) -> Subject:
+def diagnose(kind: str, function: Any, result: Result) -> Subject:
     layouts = itertools.starmap(Course, itertools.product(subjects(function), (False, True)))
     course, plain = first_that_works(layouts, lambda course: list(map(course, probes())))
     if course.transposed:

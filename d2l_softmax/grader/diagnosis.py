@@ -3,13 +3,24 @@
 import contextlib
 import io
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from . import book, course
-from .calling import Stop, parameters
+from . import book, course, update
+from .calling import Stop, Subject, parameters
 from .findings import KINDS, Result
+
+DIAGNOSES: dict[str, Callable[[Any, Result], Subject]] = {
+    "softmax_loss": partial(course.diagnose, "softmax_loss"),
+    "svm_loss": partial(course.diagnose, "svm_loss"),
+    "softmax": book.softmax,
+    "cross_entropy": book.cross_entropy,
+    "accuracy": book.accuracy,
+    "sgd": update.sgd,
+}
 
 
 def diagnose(function: Any, result: Result, kind: str | None = None) -> Result:
@@ -39,11 +50,7 @@ def diagnose(function: Any, result: Result, kind: str | None = None) -> Result:
 
 def _as_kind(function: Any, kind: str, result: Result) -> Result:
     try:
-        subject = (
-            course.diagnose(function, kind, result)
-            if kind in course.FORMULAS
-            else getattr(book, kind)(function, result)
-        )
+        subject = DIAGNOSES[kind](function, result)
     except Stop as stop:
         result.add(stop.code, stop.message)
         return result

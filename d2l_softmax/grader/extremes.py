@@ -16,12 +16,19 @@ ORDINARY = np.array([[1.0, 2, 0], [0, 1, 3], [2, 0, 1], [1, 0, 0]])
 LABELS = np.array([0, 1, 2, 0])
 
 
+class Raised(np.ndarray):
+    """NaN in place of a result. math.exp and math.log raise where NumPy gives inf or NaN."""
+
+    message: str
+
+
 def outputs(call: Callable[[], list[Any]], expected: list[Any]) -> list[Any]:
-    """What the call gives. math.exp and math.log raise where NumPy gives inf or NaN."""
     try:
         return call()
-    except Stop:
-        return [np.full(np.shape(value), np.nan) for value in expected]
+    except Stop as stop:
+        values = [np.full(np.shape(value), np.nan).view(Raised) for value in expected]
+        values[0].message = stop.message
+        return values
 
 
 def probe(measure: Measure, result: Result) -> None:
@@ -34,7 +41,7 @@ def probe(measure: Measure, result: Result) -> None:
         return example([inputs], [expected[i]], [got[i]]), got, right
 
     high, low = wrong(ORDINARY + 1000), wrong(ORDINARY - 1000)
-    if high and low:
+    if high and low and not all(np.isfinite(value).all() for value in high[1]):
         result.add(
             "no-max-shift",
             "exp overflows on large scores: subtract each row's maximum first",

@@ -17,6 +17,8 @@ MILDER = {
     "clipped": "warn",
     "unstable": "warn",
     "edge-case": "warn",
+    "no-autograd": "warn",
+    "grad-not-cleared": "warn",
     "skipped-line": "warn",
 }
 

@@ -85,14 +85,13 @@ def example(inputs: Sequence[dict[str, Any]], expected: Arrays, got: Arrays) -> 
     i = next((i for i in range(len(got)) if not close(got[i], expected[i])), 0)
 
     def plain(value: Any) -> Any:
-        return (
-            np.vectorize(lambda x: float(f"{x:.6g}"))(value).tolist()
-            if np.asarray(value).dtype.kind == "f"
-            else np.asarray(value).tolist()
-        )
+        value = np.asarray(value)
+        if value.ndim:
+            return list(map(plain, value))
+        return float(f"{value:.6g}") + 0.0 if value.dtype.kind == "f" else value.item()
 
     return {
         "input": {name: plain(value) for name, value in inputs[i].items()},
         "expected": plain(expected[i]),
-        "got": plain(got[i]),
+        "got": getattr(got[i], "message", None) or plain(got[i]),
     }

@@ -17,7 +17,7 @@ TWICE = "softmax-twice", "applies softmax twice"
 TRUE_CLASS = "hinge-true-class", "counts the true class among the margins; the sum is over j != y"
 NO_LOG = "missing-log", "takes no logarithm of the probability"
 NO_MARGIN = "hinge-margin", "leaves out the margin of 1"
-NO_MAX = "hinge-no-max", "keeps the negative margins: max(0, ...) is missing"
+NO_MAX = "hinge-no-max", "includes the negative margins, which max(0, ...) should cut off"
 
 
 def log_softmax(S: np.ndarray, axis: int | None = 1) -> np.ndarray:
@@ -30,7 +30,14 @@ def softmax(S: np.ndarray, axis: int | None = 1) -> np.ndarray:
 
 def probabilities(S: np.ndarray) -> Formulas:
     P = softmax(S)
-    return [(None, P), (AXIS, softmax(S, 0)), (WHOLE, softmax(S, None)), (TWICE, softmax(P))]
+    columns = "wrong-axis", "subtracts each column's maximum instead of each row's"
+    return [
+        (None, P),
+        (columns, softmax(S - S.max(0))),
+        (AXIS, softmax(S, 0)),
+        (WHOLE, softmax(S, None)),
+        (TWICE, softmax(P)),
+    ]
 
 
 def softmax_function(S: np.ndarray) -> Formulas:
@@ -61,6 +68,18 @@ def softmax_losses(S: np.ndarray, Y: np.ndarray) -> Formulas:
         (NO_LOG, -(Y * softmax(S)).sum(1)),
         (NO_LOG, (Y * softmax(S)).sum(1)),
         (every, -log_softmax(S).sum(1)),
+        (
+            ("wrong-index", "picks whole columns, as p[:, y] does, instead of p[range(N), y]"),
+            -log_softmax(S) @ Y.mean(0),
+        ),
+        (
+            ("partial-shift", "shifts the scores in the sum but not the true class's"),
+            right - S.max(1),
+        ),
+        (
+            ("partial-shift", "shifts the true class's score but not those in the sum"),
+            right + S.max(1),
+        ),
     ]
 
 
@@ -79,6 +98,10 @@ def softmax_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
             P,
         ),
         (("wrong-sign", "adds the one-hot term: the derivative by the scores is p - y"), P + Y),
+        (
+            ("wrong-index", "counts each label once: -= through an index array skips repeats"),
+            P - Y * (Y.cumsum(0) == Y.sum(0)),
+        ),
         (("missing-classes", "has only the one-hot term of p - y"), -Y),
         (
             ("missing-classes", "reaches only the true class's column; every class gets p * x"),
@@ -125,6 +148,10 @@ def svm_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
         (NO_MAX, slope(1 - Y)),
         (("missing-one-hot", f"lacks the true class's term: {count}"), active),
         (("hinge-count", f"subtracts x only once: {count}"), active - Y),
+        (
+            ("hinge-count", "turns the true class's count into 1, as a boolean mask does"),
+            active + Y * active.any(1, keepdims=True),
+        ),
         (
             ("hinge-count", f"subtracts x only once: {count}"),
             active - Y * active.any(1, keepdims=True),

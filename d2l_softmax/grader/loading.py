@@ -9,6 +9,7 @@ import ast
 import builtins
 import re
 import sys
+import traceback
 import types
 from pathlib import Path
 from typing import Any
@@ -24,24 +25,29 @@ PYTHON_2_PRINT = re.compile(
 )
 
 
-def parse(path: Path) -> ast.Module:
+# Python 2's versions, which return lists.
+LISTS = {f.__name__: lambda *args, f=f: list(f(*args)) for f in (range, map, zip, filter)}
+
+
+def parse(path: Path) -> tuple[ast.Module, bool]:
+    """The file's syntax tree, and whether it was written for Python 2."""
     source = path.read_text("utf-8-sig", "replace")
     try:
-        return ast.parse(source, str(path))
+        return ast.parse(source, str(path)), "xrange" in source and "import xrange" not in source
     except (SyntaxError, ValueError):
         modern = PYTHON_2_PRINT.sub(r"\1print(\2)", source.expandtabs(8))
     try:
-        return ast.parse(modern, str(path))
+        return ast.parse(modern, str(path)), True
     except (SyntaxError, ValueError) as error:
-        raise Stop(
-            "syntax-error",
-            f"line {getattr(error, 'lineno', 1)} is not valid Python: {error.args[0]}",
-        ) from None
+        message = f"line {getattr(error, 'lineno', 1)} is not valid Python: {error.args[0]}"
+        raise Stop("syntax-error", message) from None
 
 
 def load(path: Path, wanted: str | None, notes: Result) -> dict[str, Any]:
     """The file's functions to check, by name. `notes` gains the lines that had to be skipped."""
-    tree, scope = parse(path), _prepare(path)
+    tree, python_2 = parse(path)
+    scope = _prepare(path)
+    scope.update(LISTS if python_2 else {})
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {wanted}
     for statement in tree.body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -53,12 +59,13 @@ def load(path: Path, wanted: str | None, notes: Result) -> dict[str, Any]:
             exec(compile(module, str(path), "exec", __future__.annotations.compiler_flag), scope)
         except (Exception, SystemExit) as error:
             message = describe(error, str(path))[0]
-            if not isinstance(error, ImportError | OSError) and not (
-                notes.findings and isinstance(error, NameError)
-            ):
+            if notes.findings:
+                continue  # most likely it follows from the line that was skipped
+            in_library = traceback.extract_tb(error.__traceback__)[-1].filename != str(path)
+            missing = isinstance(error, ImportError | OSError) or in_library  # a package, or data
+            if isinstance(error, SystemExit) or not missing:
                 raise Stop("exception", f"while loading, {message}") from None
-            if not notes.findings:  # a missing package or data file, and what follows from it
-                notes.add("skipped-line", f"{message}; the rest of the file was run without it")
+            notes.add("skipped-line", f"{message}; the rest of the file was run without it")
 
     if wanted:
         if not callable(scope.get(wanted)):
@@ -96,7 +103,7 @@ def load(path: Path, wanted: str | None, notes: Result) -> dict[str, Any]:
 def _prepare(path: Path) -> dict[str, Any]:
     """Bring back the old names, and let the file import its neighbours."""
     past = types.ModuleType("past.builtins")
-    vars(past).update(xrange=range, range=lambda *args: list(range(*args)), long=int)
+    vars(past).update(LISTS, xrange=range, long=int)
     vars(builtins).update(xrange=range)
     sys.modules.update({"past": types.ModuleType("past"), "past.builtins": past})
     old = {

@@ -59,7 +59,8 @@ def uses_torch(job: Job) -> bool:
 
 def run(jobs: list[Job], timeout: float) -> None:
     context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork")
-    waiting, running = sorted(jobs, key=uses_torch), {}
+    waiting = sorted(jobs, key=uses_torch)
+    running: dict[Any, tuple[Job, Any]] = {}
     probes()
     while waiting or running:
         while waiting and len(running) < (os.cpu_count() or 1):

@@ -30,7 +30,7 @@ class Check(Report):
         return max((row.verdict for row in self.results), key=VERDICTS.index)
 
     @property
-    def ok(self) -> bool:  # type: ignore[override]
+    def ok(self) -> bool:
         return self.verdict in ("pass", "warn")
 
     def files(self) -> dict[str, "Check"]:

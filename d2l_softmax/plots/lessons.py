@@ -41,9 +41,9 @@ def regularisation() -> Figure:
     left, right = figure.subplots(1, 2)
     logits, width = torch.tensor([[1.0, -2.0, 0.0]]), 0.26
     for k, (factor, hatch) in enumerate(zip((1, 0.5, 0.1), ("", "//", ".."))):
-        P = scratch.softmax(factor * logits)[0]
+        P = scratch.softmax(factor * logits)[0].tolist()
         bars = left.bar(
-            torch.arange(3) + (k - 1) * width,
+            [j + (k - 1) * width for j in range(3)],
             P,
             width,
             color=COLOURS[k],

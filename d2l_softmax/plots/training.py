@@ -85,8 +85,9 @@ def sweep(result: "Sweep") -> Figure:
         scores[place] = np.nan if member["diverged"] else member["val_acc"]
     image = ax.imshow(scores, cmap="cividis", origin="lower", aspect="auto")
     figure.colorbar(image, ax=ax)
+    winner = result.best
     for (i, j), member in zip(places, result.results):
-        best = bool(result.best and member["history"] == result.best["history"])
+        best = member is winner
         if best:
             ax.fill(
                 j + np.array([-1, 1, 1, -1]) * 0.48,
@@ -122,7 +123,7 @@ def sweep(result: "Sweep") -> Figure:
     ax.set_title("validation accuracy (blank: diverged)", fontsize=10)
     for panel, name in zip(axes, ("train loss", "validation accuracy")):
         _epoch_axis(panel, name)
-    if result.best:
+    if winner:
         axes[0].legend(frameon=False)
     return figure
 

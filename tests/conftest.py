@@ -1,0 +1,92 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+from sklearn import datasets
+
+import d2l_softmax
+from d2l_softmax.data import dataset, sources
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+FULL_SET = sources.SYSTEM / "fashion-mnist"
+NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """An empty working folder, an empty cache, and a mirror that serves nothing."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("D2L_SOFTMAX_DATA", str(tmp_path / "cache"))
+    monkeypatch.setenv("D2L_SOFTMAX_MIRROR", (tmp_path / "no-mirror").as_uri())
+    monkeypatch.setenv("MPLBACKEND", "agg")
+
+
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """No copy of any data set on disk."""
+    monkeypatch.setattr(sources, "SYSTEM", tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture
+def full_set():
+    if not FULL_SET.is_dir():
+        pytest.skip("needs the Debian package dataset-fashion-mnist")
+    return FULL_SET
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=NO_CUDA)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(params=[torch.float32, torch.float64], ids=["float32", "float64"])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return dataset.load("sample")
+
+
+@pytest.fixture(scope="session")
+def sample_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    return d2l_softmax.train("sample", recipe="tuned", device="cpu", out=out)
+
+
+@pytest.fixture
+def iris(tmp_path):
+    bunch = datasets.load_iris()
+    lines = ["sepal length,sepal width,petal length,petal width,species"]
+    lines += [
+        ",".join([*map(str, x), bunch.target_names[k]]) for x, k in zip(bunch.data, bunch.target)
+    ]
+    path = tmp_path / "iris.csv"
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+@pytest.fixture
+def python():
+    """Run Python in a new process."""
+
+    def run(*arguments):
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)], capture_output=True, text=True
+        )
+
+    return run

@@ -1,0 +1,204 @@
+"""Saved runs, and what evaluate, predict and plot make of them."""
+
+import csv
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+from pytest import approx
+from sklearn import datasets, metrics
+from torch import nn
+
+import d2l_softmax as d2l
+from d2l_softmax import folders, plots, plotting
+from d2l_softmax.data import photos
+from d2l_softmax.data.rows import Schema
+
+VERSION_1 = Path(__file__).parent / "fixtures/run-v1"
+
+
+def test_a_version_1_run_opens_whole(device):
+    run, saved = d2l.load(VERSION_1), json.loads((VERSION_1 / "metrics.json").read_text())
+    assert run.classes == ["setosa", "versicolor", "virginica"]
+    assert run.history == saved["history"] and run.config == saved["config"]
+    X, y = datasets.load_iris(return_X_y=True)
+    for track in "scratch", "concise":
+        logits = run.model(track, device)(run.scaling(torch.tensor(X)))
+        assert (logits.argmax(1).cpu().numpy() == y).sum() == 144
+
+
+def test_a_newer_or_damaged_run_is_refused():
+    shutil.copytree(VERSION_1, "run")
+    torch.save(torch.load("run/model.pt") | {"format_version": 99}, "run/model.pt")
+    with pytest.raises(d2l.InputError, match="version 99"):
+        d2l.load("run")
+    Path("run/model.pt").write_bytes((VERSION_1 / "model.pt").read_bytes()[:500])
+    with pytest.raises(d2l.InputError, match="damaged"):
+        d2l.load("run")
+
+
+def test_a_run_gives_a_plain_linear_layer(sample_run, sample):
+    flowers = datasets.load_iris().data
+    for run, raw, X in (
+        (sample_run, sample.test.X, sample.test.X / 255),
+        (d2l.load(VERSION_1), flowers, flowers),
+    ):
+        layer = run.linear()
+        assert type(layer) is nn.Linear
+        torch.testing.assert_close(
+            layer(torch.tensor(X).flatten(1).float()), run.logits(raw), atol=1e-4, rtol=0
+        )
+
+
+def test_no_run_overwrites_another():
+    with folders.claim("out", "a") as first, folders.claim("out", "a") as second:
+        with folders.claim("out", "a") as third:
+            assert len({first, second, third}) == 3
+    assert not Path("out").exists()
+    first, second = (d2l.train("sample", epochs=n, out="out") for n in (1, 2))
+    assert [len(d2l.load(run.folder).history) for run in (first, second)] == [1, 2]
+    assert {path.name for path in second.folder.iterdir()} == {
+        "metrics.json",
+        "model.pt",
+        "curves.png",
+    }
+
+
+def test_numbers_are_saved_before_plotting(monkeypatch):
+    monkeypatch.setattr(plots, "curves", lambda runs: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        d2l.train("sample", epochs=1, out="out")
+    assert len(d2l.load("out").history) == 1
+
+
+def test_evaluate_matches_scikit_learn(sample_run, sample):
+    result = d2l.evaluate(sample_run.folder, out="out")
+    assert result.accuracy == sample_run.history[-1]["test_acc"]
+    pair = sample.test.y, result.predicted
+    assert np.array_equal(result.confusion, metrics.confusion_matrix(*pair))
+    for name, score in ("precision", metrics.precision_score), ("recall", metrics.recall_score):
+        assert [row[name] for row in result.per_class()] == approx(score(*pair, average=None))
+    assert result.mistakes()[0]["probability"] == result.confidence[pair[0] != pair[1]].max()
+    assert Path("out/confusion.png").exists() and Path("out/mistakes.png").exists()
+    assert (
+        d2l.evaluate(sample_run, (sample.test.X, sample.test.y), save=False).accuracy
+        == result.accuracy
+    )
+
+
+def test_evaluate_finds_the_held_out_rows_unless_the_file_has_changed(iris):
+    run = d2l.train(iris, seed=5, epochs=3, out="run")
+    assert np.array_equal(d2l.evaluate("run", save=False).split.X, run.test.X)
+    iris.write_text(iris.read_text() + "5,3,1,0.2,setosa\n")
+    with pytest.raises(d2l.InputError, match="has changed"):
+        d2l.evaluate("run")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,Petal Width,petal length,sepal width,sepal length\na,0.2,1.4,3.5,5.1\nb,2.3,6.9,2.6,7.7\n",
+        "5.1,3.5,1.4,0.2\n7.7,2.6,6.9,2.3\n",
+        "sepal length,sepal width,petal length,petal width,species\n5.1,3.5,1.4,0.2,\n7.7,2.6,6.9,2.3,?\n",
+    ],
+)
+def test_predict_rows(text):
+    Path("rows.csv").write_text(text)
+    result = d2l.predict(VERSION_1, "rows.csv", [5.1, 3.5, 1.4, 0.2], save=False)
+    assert result.labels == ["setosa", "virginica", "setosa"]
+    assert result.probabilities.sum(1) == approx(1)
+
+
+def test_only_cross_entropy_gives_probabilities(iris):
+    result = d2l.predict(d2l.train(iris, loss="hinge", save=False), iris, save=False)
+    assert result.predictions[0] == {
+        "input": f"{iris} row 1",
+        "label": "setosa",
+        "probabilities": None,
+    }
+    assert result.to_csv().startswith("input,label\n")
+
+
+def on_a_page(image, random, page=255):
+    size = random.randint(150, 300)
+    item = Image.fromarray(((255 - image) * (page / 255)).astype(np.uint8)).resize((size, size))
+    sheet = Image.new("L", (480, 360), page)
+    sheet.paste(item, (random.randint(480 - size), random.randint(360 - size)))
+    return sheet.convert("RGB")
+
+
+def test_photos_score_like_the_originals(sample_run, sample):
+    X, y, random = sample.test.X[:200], sample.test.y[:200], np.random.RandomState(0)
+    for i, image in enumerate(X):
+        on_a_page(image[0], random, 255 if i % 2 else 190).save(f"{i}.jpg", quality=90)
+    labels = np.array(sample_run.classes)[y]
+    accuracy = [
+        np.mean(d2l.predict(sample_run, source, save=False).labels == labels) for source in (X, ".")
+    ]
+    assert accuracy[1] > accuracy[0] - 0.05
+
+
+def test_images_in_the_training_form_are_left_alone(sample_run, sample):
+    for image in sample.train.X[:, 0]:
+        assert np.array_equal(photos.fit(Image.fromarray(image), sample_run.schema), image)
+
+
+def test_orientation_transparency_and_depth(sample_run, sample):
+    page = on_a_page(sample.test.X[0, 0], np.random.RandomState(0))
+    page.save("plain.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    page.rotate(90, expand=True).save("turned.png", exif=exif)
+    for colour in "black", "white":
+        clear = Image.new("RGBA", page.size, colour)
+        clear.putalpha(ImageOps.invert(page.convert("L")))
+        clear.save(f"{colour}.png")
+    Image.fromarray(np.asarray(page.convert("L"), np.uint16) * 257).save("deep.png")
+    X = d2l.predict(sample_run, ".", save=False).X
+    assert len(X) == 5 and np.ptp(X, axis=0).max() <= 2 and X.max() == 255
+
+
+def test_digits_are_framed_by_mass_as_mnist_frames_them():
+    X = np.zeros((4, 1, 28, 28), np.uint8)
+    X[:, :, 4:24, 12:16] = 255
+    schema = Schema((1, 28, 28), True, [], framing=photos.learn_framing(X))
+    page = np.full((300, 300), 255, np.uint8)
+    page[20:50, 20:120] = page[20:120, 20:50] = 0  # top-heavy
+    seen = np.asarray(photos.fit(Image.fromarray(page), schema), float)
+    assert seen.any(1).sum() == 20 and seen.sum(1) @ np.arange(28) / seen.sum() == approx(
+        14, abs=0.6
+    )
+
+
+def test_users_text_stays_text(sample):
+    names = np.array(["=SUM(A1)", "$x^$ <b>", "_a\x1b[2J", "-1"])
+    X, y = sample.test.X[:80], names[sample.test.y[:80] % 4]
+    run = d2l.train((X, y), epochs=1, save=False)
+    result, scored = d2l.predict(run, X, out="out"), d2l.evaluate(run, out="out")
+    labels = {row["label"] for row in csv.DictReader(io.StringIO(result.to_csv()))}
+    assert "'=SUM(A1)" in labels and "-1" in labels
+    assert "\x1b" not in str(scored) and "<b>" not in scored._repr_html_()
+    assert r"\$x^\$ <b>" in [tick.get_text() for tick in scored.figure().axes[0].get_xticklabels()]
+
+
+@pytest.mark.parametrize("figure", [name for name in plotting.FIGURES if name != "sweep"])
+def test_every_figure_is_drawn(sample_run, figure):
+    drawn = d2l.plot(sample_run.folder, figure=figure, out="a.png")
+    assert drawn.get_suptitle() and np.asarray(Image.open("a.png")).std() > 10
+
+
+def test_saved_results_are_redrawn_and_overlaid(sample_run):
+    options = dict(data="sample", epochs=2)
+    for result, figure in (d2l.compare(**options), "curves"), (d2l.sweep(**options), "sweep"):
+        again = d2l.plot(result.folder, figure=figure)
+        assert again.path.read_bytes() == (result.folder / f"{figure}.png").read_bytes()
+    loss_panel = d2l.plot(sample_run, result.folder, save=False).axes[0]
+    assert list(loss_panel.lines[0].get_ydata()) == [
+        row["train_loss"] for row in sample_run.history
+    ]
+    assert len(loss_panel.lines) == 5

@@ -1,0 +1,168 @@
+"""CSV and TSV files as people save them."""
+
+import contextlib
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import datasets
+
+import d2l_softmax as d2l
+from d2l_softmax.data import dataset
+
+
+def load(text, **options):
+    Path("t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+    return dataset.load("t.csv", **options)
+
+
+def contents(data):
+    return [
+        a.tolist() for split in (data.train, data.test) for a in (split.X, split.y)
+    ], data.schema.classes
+
+
+def each_line(change):
+    return lambda text: "".join(change(i, line) + "\n" for i, line in enumerate(text.splitlines()))
+
+
+def semicolons(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
+SAME = {
+    "tabs": lambda text: text.replace(",", "\t"),
+    "spaces": lambda text: text.replace(" ", "_").replace(",", "  "),
+    "comma and space": lambda text: text.replace(",", ", "),
+    "semicolons and decimal commas": semicolons,
+    "quoted decimal commas": lambda text: re.sub(r"(\d)\.(\d)", r'"\1,\2"', text),
+    "byte-order mark": lambda text: "\ufeff" + text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "no last newline": str.rstrip,
+    "quotes": each_line(lambda i, line: '"' + line.replace(",", '","') + '"'),
+    "blank rows": lambda text: "\n" + text.replace("\n", "\n\n,,,,\n"),
+    "upper-case names": each_line(lambda i, line: line if i else line.upper()),
+    "title": lambda text: "Iris, measured in 1936\n\n" + text,
+    "padded title": lambda text: "Iris,,,,\nExported,2024,,,\n" + text,
+    "Excel's sep line": lambda text: "sep=;\n" + semicolons(text),
+    "no header": lambda text: text.partition("\n")[2],
+    "title and no header": lambda text: "Iris\n" + text.partition("\n")[2],
+    "trailing separator": each_line(lambda i, line: line + ","),
+    "pandas index": each_line(lambda i, line: f"{i - 1 if i else ''},{line}"),
+    "pandas index twice": each_line(lambda i, line: (f"{i},{i}," if i else ",Unnamed: 0,") + line),
+    "pandas index, no header": lambda text: each_line(lambda i, line: f"{i},{line}")(
+        text.partition("\n")[2]
+    ),
+    "pandas default names": lambda text: "0,1,2,3,4\n" + text.partition("\n")[2],
+    "Id column": each_line(lambda i, line: f"{i or 'Id'},{line}"),
+    "R's row names": each_line(lambda i, line: f'"{i}",{line}' if i else line),
+    "label first": each_line(lambda i, line: ",".join(line.rsplit(",", 1)[::-1])),
+}
+
+
+@pytest.mark.parametrize("change", SAME.values(), ids=SAME)
+def test_saved_another_way(iris, change):
+    assert contents(load(change(iris.read_text()))) == contents(dataset.load(iris))
+
+
+ROW = "4.7,3.2,1.3,0.2,setosa"  # line 4
+
+
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        (ROW, "4.7,,1.3,0.2,setosa", "line 4, column 'sepal width': the value is missing"),
+        (ROW, "4.7,NaN,1.3,0.2,setosa", "line 4, column 'sepal width': the value is missing"),
+        (ROW, "4.7,3 cm,1.3,0.2,setosa", "line 4, column 'sepal width': '3 cm' is not a number"),
+        (ROW, "4.7,inf,1.3,0.2,setosa", "line 4.*'inf' is not a number"),
+        (ROW, "4.7,3.2,1.3,setosa", "line 4: 4 values, where the other rows have 5"),
+        (ROW, ROW + ",1", "line 4: 6 values"),
+        (ROW, "4.7,3.2,1.3,0.2,", "line 4: the label is missing"),
+        (ROW, "4.7,3.2,1.3,0.2,Setosa", "'Setosa' and 'setosa' differ only in case"),
+        (ROW, '"1,234",3.2,1.3,0.2,setosa', "'1,234' on line 4.*decimals or thousands"),
+        ("5.1,3.5,1.4,0.2,setosa", "NA,NA,NA,NA,setosa", "line 2.*missing"),
+        ("5.1,1.8,virginica\n", "5.1,1.8,virgi", "cut off"),
+        ("5.1,1.8,virginica\n", "5.", "line 151: 3 values"),
+        ("v(ersicolor|irginica)", "setosa", "every row has the label 'setosa'"),
+        ("sepal width", "sepal length", "two columns are named 'sepal length'"),
+        ("sepal width", "class", "could each be the label"),
+        (r"(?s)\n.*", "\n", "no rows"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(iris, old, new, message):
+    with pytest.raises(d2l.InputError, match=f"^t.csv.*{message}"):
+        load(re.sub(old, new, iris.read_text()))
+
+
+def test_a_fault_far_into_a_file_has_the_right_line():
+    with pytest.raises(d2l.InputError, match="line 300002, column 'b'"):
+        load("a,b,label\n" + "1.5,2,0\n3,4,1\n" * 150_000 + "1,x,0\n")
+
+
+def test_another_encoding_is_named(iris):
+    with pytest.raises(d2l.InputError, match="not UTF-8"):
+        load(iris.read_text().encode("utf-16"))
+
+
+@pytest.mark.parametrize("header, label", [("a,b,c\n", "B"), ("a,b,c\n", 2), ("", "2")])
+def test_label_settles_what_is_ambiguous(header, label):
+    text = header + "".join(f"{i % 3},{i % 2 * 10 - 3},{i % 5}\n" for i in range(40))
+    with pytest.raises(d2l.InputError, match="--label"):
+        load(text)
+    data = load(text, label=label)
+    assert data.schema.classes == ["-3", "7"] and data.schema.shape == (2,)
+
+
+def test_test_columns_and_classes_match_by_name(iris):
+    Path("test.csv").write_text(
+        "Species,note,PETAL_WIDTH,petal length,sepal width,sepal length\nvirginica,tall,4,3,2,1\n"
+    )
+    data = dataset.load(iris, "test.csv")
+    assert data.test.X.tolist() == [[1, 2, 3, 4]] and data.test.y.tolist() == [2]
+    Path("test.csv").write_text("species,sepal length,sepal width,petal length\nsetosa,1,2,3\n")
+    with pytest.raises(d2l.InputError, match="no column 'petal width'"):
+        dataset.load(iris, "test.csv")
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "digits"])
+def test_plain_tables_train_well_by_default(name):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    header = ",".join([*(f"f{j}" for j in range(X.shape[1])), "target"])
+    np.savetxt("t.csv", np.c_[X, y], delimiter=",", header=header)
+    run = d2l.train("t.csv", save=False)
+    assert run.history[-1]["test_acc"] >= 0.9 and run.classes[:2] == ["0", "1"]
+
+
+@given(
+    st.lists(st.lists(st.floats(-1e30, 1e30), min_size=3, max_size=3), min_size=6, max_size=12),
+    st.sampled_from([",", ";", "\t", "|"]),
+    st.booleans(),
+)
+def test_numbers_survive_exactly(rows, separator, commas):
+    mark = "," if commas and separator == ";" else "."
+    lines = [["a", "b", "c", "label"]]
+    lines += [
+        [*(repr(x).replace(".", mark) for x in row), "pq"[i % 2]] for i, row in enumerate(rows)
+    ]
+    Path("t.csv").write_text("\n".join(map(separator.join, lines)))
+    assert dataset.read("t.csv")[0].X.tolist() == rows
+
+
+CELLS = st.sampled_from(
+    ["1", "0", "2", "2.5", "1,5", "-1e999", "", "a", "label", '"', "id", " ", "NA", "\0"]
+)
+
+
+@given(
+    st.lists(st.lists(CELLS, max_size=4), max_size=9),
+    st.sampled_from(",;\t "),
+    st.sampled_from([None, "1", "a"]),
+)
+def test_any_table_gives_data_or_a_clear_error(rows, separator, label):
+    with contextlib.suppress(d2l.InputError):
+        data = load("\n".join(map(separator.join, rows)), label=label)
+        assert np.isfinite(data.train.X).all() and len(data.schema.classes) > 1
