@@ -1,4 +1,4 @@
-"""Softmax regression, by hand and with PyTorch's parts: each command as one call, and d2l's helpers.
+"""Each d2l-softmax command as one call, and the book's helpers.
 
 Names load on first use, so that importing the package does not import torch.
 """

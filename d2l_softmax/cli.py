@@ -1,5 +1,6 @@
 """The command line. It imports torch only once a command needs it."""
 
+import atexit
 import contextlib
 import gc
 import json
@@ -133,7 +134,8 @@ def gradcheck(**options: Any) -> int:
     click.argument("paths", nargs=-1, required=True, metavar="PATH[:FUNCTION]..."),
     option(
         "--kind",
-        "What a function of another name is: softmax_loss, svm_loss, softmax, cross_entropy, accuracy or sgd.",
+        "What a function of another name is: "
+        "softmax_loss, svm_loss, softmax, cross_entropy, accuracy or sgd.",
         metavar="NAME",
     ),
     option("--timeout", "Seconds allowed to each file. Default: 10.", float),
@@ -180,7 +182,8 @@ def predict(run: str, inputs: tuple[str, ...], **options: Any) -> int:
     click.argument("runs", nargs=-1),
     option(
         "--figure",
-        "curves (default), sweep, templates, predictions, mistakes, confusion, samples, losses or regularisation.",
+        "curves (default), sweep, templates, predictions, mistakes, confusion, "
+        "samples, losses or regularisation.",
         metavar="NAME",
     ),
     DATA,
@@ -199,10 +202,7 @@ def plot(runs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
 
 def call(name: str, *arguments: Any, as_json: bool, as_csv: bool = False, **options: Any) -> int:
-    function = getattr(d2l_softmax, name)
-    gc.freeze()  # what torch has built stays for good, so the collector need not search it
-    gc.enable()
-    result = function(*arguments, **given(options))
+    result = getattr(d2l_softmax, name)(*arguments, **given(options))
     click.echo(result.to_json() if as_json else result.to_csv()[:-1] if as_csv else result)
     return 0 if result.ok else 1
 
@@ -234,7 +234,8 @@ def progress_bar() -> Iterator[Progress | None]:
 
 def main() -> None:
     """Exit with 0 on success, 1 on a negative verdict or divergence, 2 on bad input."""
-    gc.disable()  # until torch is imported, which it slows by a fifth
+    gc.set_threshold(500_000)  # frequent collections slow torch's import by a fifth
+    atexit.register(gc.freeze)  # and the last one takes a quarter of a second
     logging.basicConfig(format="%(message)s")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -249,5 +250,4 @@ def main() -> None:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
         click.echo(f"error: {printable(message) or 'out of memory'}", err=True)
         status = 2
-    gc.freeze()  # spares the exit a quarter of a second of collecting
     sys.exit(status)

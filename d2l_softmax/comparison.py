@@ -58,7 +58,8 @@ class Comparison(Report):
             )
             return f"The tracks DISAGREE: {', '.join(where)}."
         if not self.agree:
-            return f"No verdict: the run {'diverged' if any(run.message for run in self.runs.values()) else 'was interrupted'}."
+            diverged = any(run.message for run in self.runs.values())
+            return f"No verdict: the run {'diverged' if diverged else 'was interrupted'}."
         return f"The tracks agree at all {len(self.differences['loss']):,} steps."
 
     def as_dict(self) -> dict[str, Any]:
@@ -86,7 +87,8 @@ class Comparison(Report):
         summary = (
             f"Largest difference at the same weights: loss {self.max_loss_diff:.1e}, "
             f"gradient {self.max_grad_diff:.1e}, update {self.max_update_diff:.1e}{kinks}\n"
-            f"The free runs' weights end {self.weight_drift:.1e} apart. Training: {', '.join(seconds)}\n"
+            f"The free runs' weights end {self.weight_drift:.1e} apart. "
+            f"Training: {', '.join(seconds)}\n"
         )
         return [self.runs["scratch"].headline(), table, summary + self.verdict()]
 

@@ -77,7 +77,8 @@ class Evaluation(Report):
     def as_dict(self) -> dict[str, Any]:
         return {
             "data": self.data, "accuracy": self.accuracy, "classes": self.classes,
-            "confusion": self.confusion.tolist(), "per_class": self.per_class(), "mistakes": self.mistakes(),
+            "confusion": self.confusion.tolist(), "per_class": self.per_class(),
+            "mistakes": self.mistakes(),
         }  # fmt: skip
 
     def blocks(self) -> list[str | Table]:
@@ -148,6 +149,7 @@ def _own_test_set(run: Run) -> Split:
         ) from error
     if test.fingerprint() != fingerprint:  # a new split could hold rows that the model trained on
         raise InputError(
-            f"{origin['test_data'] or origin['data']} has changed since training; name the test rows with --data"
+            f"{origin['test_data'] or origin['data']} has changed since training; "
+            "name the test rows with --data"
         )
     return test

@@ -112,8 +112,8 @@ class Experiment:
         losses = [row[name] for name in ("train_loss", "val_loss") if name in row]
         if lr * weight_decay > 2 * (1 + self.config.momentum):
             cause = (
-                f"lr * weight_decay is {lr * weight_decay:g}, so the penalty overshoots and enlarges "
-                "the weights at every step; lower --lr or the penalty"
+                f"lr * weight_decay is {lr * weight_decay:g}, so the penalty overshoots and "
+                "enlarges the weights at every step; lower --lr or the penalty"
             )
         elif not all(loss < self.loss_limit for loss in losses):
             worst = next(loss for loss in losses if not loss < self.loss_limit)

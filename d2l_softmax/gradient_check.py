@@ -54,7 +54,8 @@ class GradientCheck(Report):
         ]
         verdicts = [row["verdict"] for row in self.results]
         summary = (
-            f"The gradients {'are right' if self.ok else 'are WRONG'}: {verdicts.count('pass')} coordinates pass, "
+            f"The gradients {'are right' if self.ok else 'are WRONG'}: "
+            f"{verdicts.count('pass')} coordinates pass, "
             f"{verdicts.count('kink')} lie on a kink, {verdicts.count('fail')} fail. "
             f"Largest relative error off the kinks: {self.max_relative_error:.1e}."
         )

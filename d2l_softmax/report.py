@@ -44,7 +44,8 @@ class Table:
             for i, row in enumerate(self.cells())
             for tag in ["td" if i else "th"]
         )
-        return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(rows)}</tr></table>'
+        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
 
 
 class Report:

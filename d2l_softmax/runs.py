@@ -138,7 +138,7 @@ def load(run: str | os.PathLike[str] | Run) -> Run:
         state = torch.load(folder / "model.pt", map_location="cpu", weights_only=True)
         if state["format_version"] > FORMAT_VERSION:
             raise InputError(
-                f"{folder} has format version {state['format_version']}; upgrade d2l-softmax to open it"
+                f"{folder} has format version {state['format_version']}; upgrade d2l-softmax"
             )
         loaded = Run(
             **{
@@ -157,7 +157,7 @@ def load(run: str | os.PathLike[str] | Run) -> Run:
         raise
     except Exception as error:  # torch.load raises many kinds on a damaged file
         raise InputError(
-            f"{folder}: model.pt or metrics.json is damaged, or is not a d2l-softmax run ({type(error).__name__})"
+            f"{folder}: model.pt or metrics.json is damaged, or is not from d2l-softmax"
         ) from error
     loaded.folder = folder
     return loaded

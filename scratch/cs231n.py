@@ -12,29 +12,31 @@ from .model import Model
 
 def softmax_loss_naive(W: Tensor, X: Tensor, y: Tensor, reg: float) -> tuple[Tensor, Tensor]:
     """Cross-entropy, one example and one class at a time."""
-    loss, dW = W.new_zeros(()), torch.zeros_like(W)
-    for x, target in zip(X, targets(W.new_empty(len(X), W.shape[1]), y)):
-        o = x @ W
+    N, C = len(X), W.shape[1]
+    loss, dW, Y = W.new_zeros(()), torch.zeros_like(W), targets(W.new_empty(N, C), y)
+    for i in range(N):
+        o = X[i] @ W
         o = o - o.max()
         total = o.exp().sum()
-        loss += total.log() - o[target.argmax()]
-        for j in range(len(o)):
-            dW[:, j] += (o[j].exp() / total - target[j]) * x
-    return _penalise(loss / len(X), dW / len(X), W, reg)
+        loss += total.log() - o[y[i]]
+        for j in range(C):
+            dW[:, j] += (o[j].exp() / total - Y[i, j]) * X[i]
+    return _penalise(loss / N, dW / N, W, reg)
 
 
 def svm_loss_naive(W: Tensor, X: Tensor, y: Tensor, reg: float) -> tuple[Tensor, Tensor]:
     """The hinge loss, one example and one class at a time."""
-    loss, dW = W.new_zeros(()), torch.zeros_like(W)
-    for x, target in zip(X, targets(W.new_empty(len(X), W.shape[1]), y)):
-        o, label = x @ W, int(target.argmax())
-        for j in range(len(o)):
-            excess = 1 - o[label] + o[j]
-            if j != label and excess > 0:
+    N, C = len(X), W.shape[1]
+    loss, dW, Y = W.new_zeros(()), torch.zeros_like(W), targets(W.new_empty(N, C), y)
+    for i in range(N):
+        o = X[i] @ W
+        for j in range(C):
+            excess = 1 - o[y[i]] + o[j]
+            if not Y[i, j] and excess > 0:
                 loss += excess
-                dW[:, j] += x
-                dW[:, label] -= x
-    return _penalise(loss / len(X), dW / len(X), W, reg)
+                dW[:, j] += X[i]
+                dW[:, y[i]] -= X[i]
+    return _penalise(loss / N, dW / N, W, reg)
 
 
 def softmax_loss_vectorized(W: Tensor, X: Tensor, y: Tensor, reg: float) -> tuple[Tensor, Tensor]:
@@ -48,10 +50,11 @@ def svm_loss_vectorized(W: Tensor, X: Tensor, y: Tensor, reg: float) -> tuple[Te
 
 
 def _vectorized(loss: Loss, W: Tensor, X: Tensor, y: Tensor, reg: float) -> tuple[Tensor, Tensor]:
-    model = Model(W.T.contiguous(), W.new_zeros(W.shape[1]))
+    model = Model(W.T.contiguous(), W.new_zeros(W.shape[1]))  # Model keeps W as (C, D)
     values, dO = loss(model(X), y)
-    return _penalise(values.mean(), model.backward(X, dO)[0].T, W, reg)
+    total, dW = _penalise(values.mean(), model.backward(X, dO)[0], model.W, reg)
+    return total, dW.T
 
 
 def _penalise(loss: Tensor, dW: Tensor, W: Tensor, reg: float) -> tuple[Tensor, Tensor]:
-    return loss + reg * (W * W).sum(), dW + 2 * reg * W
+    return loss + reg * (W * W).sum(), dW.add_(W, alpha=2 * reg)

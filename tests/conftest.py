@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from sklearn import datasets
 
 import d2l_softmax
+from d2l_softmax import cli
 from d2l_softmax.data import dataset, sources
 
 settings.register_profile(
@@ -90,3 +92,16 @@ def python():
         )
 
     return run
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Run a command line in this process, for its status, output and errors."""
+
+    def call(line):
+        monkeypatch.setattr(sys, "argv", ["d2l-softmax", *shlex.split(line, comments=True)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call

@@ -1,26 +1,9 @@
 """The command line: JSON keys, exit statuses and one-line errors."""
 
-import gc
 import json
-import shlex
-import sys
 from pathlib import Path
 
 import pytest
-
-from d2l_softmax import cli
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def call(line):
-        monkeypatch.setattr(sys, "argv", ["d2l-softmax", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        gc.enable()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_help_imports_nothing_heavy(python):

@@ -1,5 +1,6 @@
 """Saved runs, and what evaluate, predict and plot make of them."""
 
+import contextlib
 import csv
 import io
 import json
@@ -56,9 +57,8 @@ def test_a_run_gives_a_plain_linear_layer(sample_run, sample):
 
 
 def test_no_run_overwrites_another():
-    with folders.claim("out", "a") as first, folders.claim("out", "a") as second:
-        with folders.claim("out", "a") as third:
-            assert len({first, second, third}) == 3
+    with contextlib.ExitStack() as running:
+        assert len({running.enter_context(folders.claim("out", "a")) for _ in range(3)}) == 3
     assert not Path("out").exists()
     first, second = (d2l.train("sample", epochs=n, out="out") for n in (1, 2))
     assert [len(d2l.load(run.folder).history) for run in (first, second)] == [1, 2]
@@ -102,9 +102,11 @@ def test_evaluate_finds_the_held_out_rows_unless_the_file_has_changed(iris):
 @pytest.mark.parametrize(
     "text",
     [
-        "name,Petal Width,petal length,sepal width,sepal length\na,0.2,1.4,3.5,5.1\nb,2.3,6.9,2.6,7.7\n",
+        "name,Petal Width,petal length,sepal width,sepal length\n"
+        "a,0.2,1.4,3.5,5.1\nb,2.3,6.9,2.6,7.7\n",
         "5.1,3.5,1.4,0.2\n7.7,2.6,6.9,2.3\n",
-        "sepal length,sepal width,petal length,petal width,species\n5.1,3.5,1.4,0.2,\n7.7,2.6,6.9,2.3,?\n",
+        "sepal length,sepal width,petal length,petal width,species\n"
+        "5.1,3.5,1.4,0.2,\n7.7,2.6,6.9,2.3,?\n",
     ],
 )
 def test_predict_rows(text):

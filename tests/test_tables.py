@@ -58,6 +58,7 @@ SAME = {
         text.partition("\n")[2]
     ),
     "pandas default names": lambda text: "0,1,2,3,4\n" + text.partition("\n")[2],
+    "pandas index last": each_line(lambda i, line: f"{line},{i or ''}"),
     "Id column": each_line(lambda i, line: f"{i or 'Id'},{line}"),
     "R's row names": each_line(lambda i, line: f'"{i}",{line}' if i else line),
     "label first": each_line(lambda i, line: ",".join(line.rsplit(",", 1)[::-1])),
@@ -89,6 +90,8 @@ ROW = "4.7,3.2,1.3,0.2,setosa"  # line 4
         ("5.1,1.8,virginica\n", "5.", "line 151: 3 values"),
         ("v(ersicolor|irginica)", "setosa", "every row has the label 'setosa'"),
         ("sepal width", "sepal length", "two columns are named 'sepal length'"),
+        (ROW, ROW + ".", "'setosa' and 'setosa.' differ only"),
+        (r"\n\d\.\d", "\ntall", "column 'sepal length' holds text"),
         ("sepal width", "class", "could each be the label"),
         (r"(?s)\n.*", "\n", "no rows"),
     ],
@@ -101,6 +104,18 @@ def test_a_fault_is_named_with_its_place(iris, old, new, message):
 def test_a_fault_far_into_a_file_has_the_right_line():
     with pytest.raises(d2l.InputError, match="line 300002, column 'b'"):
         load("a,b,label\n" + "1.5,2,0\n3,4,1\n" * 150_000 + "1,x,0\n")
+
+
+def test_an_accent_is_one_label_however_it_is_composed():
+    assert load("a,label\n" + "1,caf\u00e9\n2,cafe\u0301\n3,tea\n" * 3).schema.classes == [
+        "café",
+        "tea",
+    ]
+
+
+def test_bytes_widen_when_a_later_row_needs_it():
+    Path("t.csv").write_text("a,label\n" + "7,0\n255,1\n" * 200 + "256,0\n-0.5,1\n")
+    assert dataset.read("t.csv")[0].X[-4:, 0].tolist() == [7, 255, 256, -0.5]
 
 
 def test_another_encoding_is_named(iris):

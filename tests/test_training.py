@@ -1,6 +1,7 @@
 """train, compare, sweep and gradcheck."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -147,6 +148,7 @@ def test_an_interruption_keeps_the_finished_epochs(command, inside):
     assert d2l.evaluate(run, save=False).accuracy == run.history[-1]["test_acc"]
 
 
+@pytest.mark.skipif(not shutil.which("g++"), reason="torch.compile needs a C++ compiler")
 @pytest.mark.parametrize("track", ["scratch", "concise"])
 def test_compile_gives_the_eager_results_without_recompiling(track, device, iris):
     options = dict(track=track, device=device, epochs=5, batch_size=50, recipe="tuned", save=False)

@@ -82,6 +82,12 @@ def test_extreme_logits(track, O, y, expected):
     assert values(track, "cross-entropy", O, y) == approx(expected)
 
 
+@pytest.mark.parametrize("function", COURSE[:2])
+def test_the_courses_softmax_at_extreme_logits(function):
+    loss, dW = function(tensor([[200.0, 0]]), tensor([[1.0]]), tensor([1]), 0)
+    assert loss == 200 and dW.tolist() == [[1, -1]]
+
+
 @TRACKS
 @pytest.mark.parametrize("copies", [1, 4])
 def test_one_update(track, copies):

@@ -86,7 +86,7 @@ def _common_size(source: str, files: list[str]) -> tuple[int, int]:
 
 
 def _open(file: str, needed: tuple[int, ...] = ()) -> Image.Image:
-    """Upright, opaque, and 8-bit grey or RGB."""
+    """The image upright, opaque, and with 8 bits a channel."""
     try:
         with Image.open(file, formats=FORMATS) as opened:
             if needed and min(opened.size) > 32 * max(needed):

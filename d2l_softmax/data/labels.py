@@ -1,6 +1,7 @@
 """Turn labels of any kind into class names and indices."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def distinct(rows: Rows) -> tuple[list[str], np.ndarray]:
             )
         if DECIMAL.fullmatch(name) and (number := float(name.replace(",", "."))).is_integer():
             name = str(int(number))
-        names.append(name)
+        names.append(unicodedata.normalize("NFC", name))
     return names, index
 
 
@@ -50,14 +51,14 @@ def class_names(train: Rows, test: Rows | None) -> list[str]:
         )
     folded: dict[str, str] = {}
     for name in sorted(names):
-        twin = folded.setdefault(name.casefold(), name)
+        twin = folded.setdefault(_loosely(name), name)
         if twin != name and len(name) > 2:  # a and A, or Aa and AA, are classes of their own
             raise InputError(
-                f"{train.source}: the labels {twin!r} and {name!r} differ only in case"
+                f"{train.source}: the labels {twin!r} and {name!r} differ only in case or spelling"
             )
     if test and not test.classes:
         others = set(distinct(test)[0])
-        unseen = {name for name in others if name.casefold() not in folded}
+        unseen = {name for name in others if _loosely(name) not in folded}
         if 2 * len(unseen) < len(others):  # otherwise `encode` reports another labelling
             names |= unseen
     numeric = all(map(INTEGER.fullmatch, names))
@@ -77,7 +78,11 @@ def encode(rows: Rows, schema: Schema) -> np.ndarray:
     if -1 in codes:
         at = codes.index(-1)
         raise InputError(
-            f"{rows.source}, row {np.argmax(index == at) + 1}: the label {names[at]!r} is not among "
-            f"the training classes ({', '.join(schema.classes[:10])})"
+            f"{rows.source}, row {np.argmax(index == at) + 1}: the label {names[at]!r} is not "
+            f"among the training classes ({', '.join(schema.classes[:10])})"
         )
     return np.array(codes, np.int64)[index]
+
+
+def _loosely(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".\0")

@@ -95,6 +95,9 @@ class Loader(DataLoader[tuple[Tensor, Tensor]]):
     ) -> None:
         super().__init__(dataset, batch_size, shuffle, generator=generator)
         self.shuffle = shuffle
+        # glibc hands a freed block back to the system, and faults it in again for the next batch,
+        # unless it has seen a larger one freed. Showing it one makes evaluation 3x as fast.
+        torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:  # type: ignore[override]
         data, size = self.dataset, self.batch_size

@@ -23,9 +23,10 @@ def learn_framing(X: np.ndarray) -> dict[str, Any] | None:
 
 
 def fit(image: Image.Image, schema: Schema) -> Image.Image:
-    """`image`, which is grey or RGB, at the schema's size and framed as its images are."""
+    """The image at the schema's size and framed as its images are."""
     channels, height, width = schema.shape
-    image = image.convert("L" if channels == 1 else "RGB")
+    if image.mode != (mode := "L" if channels == 1 else "RGB"):
+        image = image.convert(mode)
     if not schema.framing:
         return image.resize((width, height), Image.Resampling.LANCZOS)
     if image.size == (width, height):

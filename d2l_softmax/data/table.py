@@ -1,9 +1,11 @@
 """Read CSV and TSV files. NumPy parses; a slower pass takes over to explain a failure."""
 
+import contextlib
 import csv
 import itertools
 import math
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,8 @@ def read(path: Path, label: str | None, like: Schema | None, labelled: bool) -> 
             head = list(itertools.islice(file, 200))
             layout = infer(source, head, label)
             features, column = table_columns.choose(source, layout, label, like)
+            if not features:
+                raise InputError(f"{path}: has no feature columns")
             column = column if labelled else None
             parser, line = Parser(source, layout, features, column), layout.start
             rest = iter(lambda: file.readlines(2**20), [])
@@ -45,7 +49,7 @@ def read(path: Path, label: str | None, like: Schema | None, labelled: bool) -> 
         if names:
             raise InputError(f"{path}: no column is clearly the label; {table_columns.ASK}")
         at = table_columns.from_values(source, X)
-        X, labels = np.delete(X, at, 1), X[:, at]
+        X, labels = X[:, :-1] if at else X[:, 1:], X[:, at]
     if not names:
         return Rows(source, X, labels)
     return Rows(
@@ -54,27 +58,31 @@ def read(path: Path, label: str | None, like: Schema | None, labelled: bool) -> 
 
 
 class Parser:
-    """Turns blocks of lines into numbers. Blocks of whole bytes are kept as bytes."""
+    """Turns blocks of lines into numbers. They are kept as bytes for as long as they all fit."""
 
     def __init__(self, source: str, layout: Layout, features: list[int], label: int | None) -> None:
         self.source, self.layout, self.features, self.label = source, layout, features, label
-        self.blocks: list[np.ndarray] = []
+        self.values, self.dtype = bytearray(), np.dtype(np.uint8)  # grows in place
         self.labels: list[str] = []
         self.marks: dict[str, str] = {}  # the first place of each kind of decimal mark
-        self.size = 0
 
     def feed(self, lines: list[str], above: int) -> None:
-        try:
-            X, labels = self.quickly(lines)
-        except ValueError:
+        for dtype in np.uint8, np.float64:
+            with contextlib.suppress(ValueError, DeprecationWarning), warnings.catch_warnings():
+                warnings.simplefilter("error")  # NumPy before 2.3 only warns that 2.5 is no byte
+                X, labels = self.quickly(lines, dtype)
+                break
+        else:
             X, labels = self.carefully(lines, above)
-        small = X.clip(0, 255).astype(np.uint8)
-        self.blocks.append(small if (small == X).all() else X)
+        if X.dtype != self.dtype == np.uint8 and (X.clip(0, 255).round() != X).any():
+            check_size(self.source, len(self.values) * X.itemsize)
+            self.values = bytearray(np.frombuffer(self.values, self.dtype).astype(float).data)
+            self.dtype = X.dtype
+        self.values += X.astype(self.dtype).tobytes()
         self.labels += labels
-        self.size += X.size
-        check_size(self.source, self.size * max(block.itemsize for block in self.blocks[-2:]))
+        check_size(self.source, len(self.values))
 
-    def quickly(self, lines: list[str]) -> tuple[np.ndarray, list[str]]:
+    def quickly(self, lines: list[str], dtype: type) -> tuple[np.ndarray, list[str]]:
         separator, width = self.layout.separator, self.layout.width
         lines = [line for line in lines if line.strip(separator + ' \n"')]
         if not lines:
@@ -86,10 +94,11 @@ class Parser:
             return 0
 
         ignored = set(range(width)) - set(self.features)
-        table = np.loadtxt(
+        table: np.ndarray = np.loadtxt(
             lines,
+            dtype,
             delimiter=separator.strip(" ") or None,
-            converters={i: keep if i == self.label else len for i in ignored},
+            converters={i: keep if i == self.label else bool for i in ignored},
             quotechar='"',
             comments=None,
             ndmin=2,
@@ -141,9 +150,10 @@ class Parser:
                 f"{self.source}: {clash} could mark decimals or thousands; "
                 "save the numbers with one decimal mark and no thousands separator"
             )
+        X = np.frombuffer(self.values, self.dtype).reshape(-1, len(self.features))
         if self.label is None:
-            return np.concatenate(self.blocks), None
+            return X, None
         last, others = self.labels[-1], set(self.labels[:-1])
         if ends_early and last not in others and any(name.startswith(last) for name in others):
             raise InputError(f"{self.source}: looks cut off within its last label, {last!r}")
-        return np.concatenate(self.blocks), np.array(self.labels, object)
+        return X, np.array(self.labels, object)

@@ -61,13 +61,14 @@ def choose(
         for known in ({key(like.label)} if like and like.label else set(), LABEL_NAMES, spare):
             found = found or [i for i in others if key(names[i]) in known]
     words = [i for i in others if i in layout.text]
-    if not label and len(found) == 1 and not features and words not in ([], found):
-        found = sorted({*found, *words})
     found = found or words
     if len(found) > 1 and not (features and not label):
         options = " and ".join(layout.describe(i) for i in found[:3])
+        raise InputError(f"{source}: {options} could each be the label; {ASK}")
+    if not features and (stray := [i for i in words if i not in found]):
         raise InputError(
-            f"{source}: {options} could each be the label, and features must be numbers; {ASK}"
+            f"{source}: {layout.describe(stray[0])} holds text, but features must be numbers; "
+            "remove it, encode it, or make it the label with --label"
         )
     column = found[0] if len(found) == 1 else None
     return features or [i for i in usable if i != column], column

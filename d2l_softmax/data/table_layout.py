@@ -123,10 +123,10 @@ def _is_index(i: int, names: list[str] | None, cells: list[str], label: str | No
         return i == 0 and len(cells) > 20 and _counts(cells)
     if label and names[i].casefold() == label.casefold():
         return False
-    name = names[i].lower()
-    if name.startswith("unnamed") or not name:
-        return bool(INDEX_NAME.fullmatch(name)) or not any(names[: i + 1])
-    return bool(INDEX_NAME.fullmatch(name)) and len(set(cells)) == len(cells)
+    unique = len(set(cells)) == len(cells)
+    if not names[i]:
+        return not any(names[:i]) or (unique and all(map(str.isdigit, cells)))
+    return bool(INDEX_NAME.fullmatch(names[i])) and (unique or ":" in names[i])
 
 
 def _counts(cells: list[str]) -> bool:

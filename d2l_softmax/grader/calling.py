@@ -119,10 +119,8 @@ def to_array(value: Any, name: str = "the result") -> np.ndarray:
             return np.array(value, float)
     except (TypeError, ValueError, RuntimeError):
         pass
-    raise Stop(
-        "wrong-shape",
-        f"{name} is {'None' if value is None else 'a ' + type(value).__name__}, not a number or an array",
-    )
+    found = "None" if value is None else f"a {type(value).__name__}"
+    raise Stop("wrong-shape", f"{name} is {found}, not a number or an array")
 
 
 def describe(error: BaseException, file: str) -> tuple[str, int]:

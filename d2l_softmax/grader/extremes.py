@@ -50,7 +50,7 @@ def probe(measure: Measure, result: Result) -> None:
     elif found := high or low:
         result.add("unstable", "it is wrong when all scores are far from zero", found[0])
     elif found := wrong(ORDINARY + np.array([[1000], [0], [-1000], [0]])):
-        message = "rows far below the largest score underflow: subtract each row's own maximum, not the matrix's"
+        message = "low rows underflow: subtract each row's own maximum, not the matrix's"
         result.add("global-max", message, found[0])
 
     # Each row peaks at 0, so a missing shift does no harm. One class is out of reach.
@@ -67,7 +67,7 @@ def probe(measure: Measure, result: Result) -> None:
         elif np.ndim(value) == 0 and not np.isfinite(value) and all(right[1:]):
             result.add(
                 "log-after-softmax",
-                "the log is taken after softmax, where a probability can be 0: use log(sum(exp(s))) - s_y",
+                "log after softmax meets probabilities of 0: use log(sum(exp(s))) - s_y",
                 shown,
             )
         else:

@@ -162,7 +162,8 @@ def _python_files(entry: Path) -> list[Path]:
 def _run(jobs: list[Any], timeout: float) -> list[list[Result]]:
     # The working folder leaves the path, or a student's random.py there would shadow Python's.
     home = str(Path(__file__).parents[2])
-    program = f"import sys; sys.path = sys.path[1:] + [{home!r}]; from {__package__}.pool import main; main()"
+    program = f"import sys; sys.path = [*filter(None, sys.path), {home!r}]\n"
+    program += f"from {__package__}.pool import main; main()"
     threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
     request = json.dumps({"jobs": jobs, "timeout": timeout})
     pool = subprocess.run(

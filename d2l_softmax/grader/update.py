@@ -68,7 +68,7 @@ def sgd(function: Any, result: Result) -> Subject:
         -given["lr"] * flat(grads) / (given["batch_size"] if divides else 1) for given in inputs
     ]
     if not any(map(np.any, got)):
-        message = "the parameters do not change: update them in place, as in param -= ..., before clearing the gradient"
+        message = "the parameters do not change: update in place (-=), then clear the gradient"
         result.add("no-update", message, example(inputs, steps, got) | {"of": "the change"})
     else:
         first = np.arange(len(flat(start))) < start[0].size

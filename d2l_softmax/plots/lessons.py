@@ -26,7 +26,7 @@ def losses() -> Figure:
             ax.plot(r[shown], values[shown], dash, color=colour, label=label, lw=2)
         ax.set(title=title, ylim=(-2, 3))
         tidy(ax, "r", "")
-    figure.axes[0].legend(frameon=False, loc="lower right")
+    figure.axes[2].legend(frameon=False, loc="lower right", fontsize=9)
     return figure
 
 
@@ -41,10 +41,10 @@ def regularisation() -> Figure:
     left, right = figure.subplots(1, 2)
     logits, width = torch.tensor([[1.0, -2.0, 0.0]]), 0.26
     for k, (factor, hatch) in enumerate(zip((1, 0.5, 0.1), ("", "//", ".."))):
-        P = scratch.softmax(factor * logits)[0].tolist()
+        heights = scratch.softmax(factor * logits)[0].tolist()
         bars = left.bar(
             [j + (k - 1) * width for j in range(3)],
-            P,
+            heights,
             width,
             color=COLOURS[k],
             hatch=hatch,

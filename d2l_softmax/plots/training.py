@@ -124,6 +124,9 @@ def sweep(result: "Sweep") -> Figure:
     for panel, name in zip(axes, ("train loss", "validation accuracy")):
         _epoch_axis(panel, name)
     if winner:
+        ceiling = 3 * max(_series(winner["history"], "train_loss")[1])
+        if axes[0].get_ylim()[1] > ceiling > 0:  # a wild member must not flatten the others
+            axes[0].set_ylim(0, ceiling)
         axes[0].legend(frameon=False)
     return figure
 

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: run test lint mutants bench bench-commands gpu figures
+
+run: $(VENV)/.installed
+	$(BIN)/d2l-softmax compare $(ARGS)
+
+test: $(VENV)/.with-test
+	$(BIN)/pytest -q $(ARGS)
+
+lint: $(VENV)/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+mutants: $(VENV)/.with-test
+	$(BIN)/python tests/mutants.py
+
+bench: $(VENV)/.with-bench
+	$(BIN)/python benchmarks/against_peers.py $(ARGS)
+
+bench-commands: $(VENV)/.installed
+	$(BIN)/python benchmarks/commands.py $(ARGS)
+
+gpu: $(VENV)/.with-test
+	$(BIN)/d2l-softmax gradcheck --data sample --device cuda > /dev/null
+	$(BIN)/pytest -q -k cuda
+	$(BIN)/python benchmarks/against_peers.py --device cuda $(ARGS)
+
+figures: $(VENV)/.installed
+	runs=$$(mktemp -d) && trap 'rm -r $$runs' EXIT && \
+	$(BIN)/d2l-softmax compare --data fashion-mnist --out $$runs && \
+	$(BIN)/d2l-softmax plot $$runs --out docs/figures/compare.png && \
+	for name in templates losses regularisation; do \
+		$(BIN)/d2l-softmax plot $$runs --figure $$name --out docs/figures/$$name.png || exit; \
+	done
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -e .
+	touch $@
+
+$(VENV)/.with-%: $(VENV)/.installed
+	$(BIN)/pip install -e '.[$*]'
+	touch $@

@@ -1,0 +1,46 @@
+"""A tuned PyTorch script: resident tensors, index_select, and one read by the host an epoch."""
+
+import json
+import time
+
+import torch
+from common import args, read, report
+from torch import nn
+
+(X, y), (X_test, y_test) = (
+    (torch.from_numpy(X).to(args.device).float().div_(255), torch.from_numpy(y).to(args.device))
+    for X, y in map(read, ("train", "t10k"))
+)
+
+
+def fit(lr: float, weight_decay: float, rows: int) -> list[tuple[float, ...]]:
+    net, criterion = nn.Linear(784, 10, device=args.device), nn.CrossEntropyLoss()
+    nn.init.normal_(net.weight, std=0.01)
+    nn.init.zeros_(net.bias)
+    optimizer = torch.optim.SGD(net.parameters(), lr, weight_decay=weight_decay, fused=True)
+    history: list[tuple[float, ...]] = []
+    for _ in range(args.epochs):
+        start, sums = time.perf_counter(), torch.zeros(2, device=args.device)
+        total, right = sums
+        order = torch.randperm(rows, device=args.device)
+        for batch, labels in zip(order.split(256), y[order].split(256)):
+            logits = net(X.index_select(0, batch))
+            loss = criterion(logits, labels)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            total.add_(loss.detach(), alpha=len(batch))
+            right += (logits.argmax(1) == labels).sum()
+        scores, seconds = (sums / rows).tolist(), time.perf_counter() - start
+        with torch.no_grad():
+            accuracy = (net(X_test).argmax(1) == y_test).float().mean().item()
+        history.append((*scores, accuracy, seconds))
+    return history
+
+
+if args.grid:
+    runs = [fit(lr, weight_decay, 54000) for lr, weight_decay in args.grid]
+    results = [{"train_loss": run[-1][0]} for run in runs]
+    print(json.dumps({"results": results, "seconds": sum(row[3] for run in runs for row in run)}))
+else:
+    report(fit(0.1, 0, 60000))

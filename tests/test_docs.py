@@ -1,0 +1,72 @@
+"""The README, the docs and the notebook run as written, on the sample."""
+
+import re
+import shutil
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+from PIL import Image
+
+import d2l_softmax as d2l
+from d2l_softmax import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RUNNABLE = [page for page in PAGES if re.search("```python|^d2l-softmax ", page.read_text(), re.M)]
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_examples_run(page, run, offline, iris, sample):
+    shutil.copy(iris, "iris.csv")
+    shutil.copytree(ROOT / "examples", "examples")
+    Image.fromarray(255 - sample.test.X[0, 0]).resize((99, 99)).save("photo.jpg")
+    scope = {}
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
+        if language == "python":
+            exec(block, scope)
+        for line in re.findall("^d2l-softmax (.*)", block * (language == "sh"), re.M):
+            status, out, err = run(re.sub("cifar10|fashion-mnist", "sample", line))
+            assert status == line.startswith("check"), (line, err)  # the example has a mistake
+            if page.name == "README.md" and line.startswith("check"):
+                assert out in page.read_text()
+    d2l.plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_reach_their_files_and_functions(page):
+    for text, target, line in re.findall(
+        r"\[([^][]*)\]\((?!http)([^)#]+)(?:#L(\d+))?[^)]*\)", page.read_text()
+    ):
+        assert (page.parent / target).exists(), target
+        if line:
+            source = (page.parent / target).read_text().splitlines()[int(line) - 1]
+            assert re.match(rf"\s*(def )?{text.strip('`').split('.')[-1]}\b", source), (
+                text,
+                target,
+            )
+
+
+def test_the_reference_has_every_option():
+    reference = (ROOT / "docs/reference.md").read_text()
+    names = {p.opts[0] for command in cli.cli.commands.values() for p in command.params}
+    assert {name for name in names if name[0] == "-" and f"`{name}" not in reference} == set()
+
+
+def test_the_notebook_runs_with_live_curves_and_rich_results(tmp_path, offline):
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", 4)
+    no_full_set = f"import d2l_softmax.data.sources as s; s.SYSTEM = s.Path({str(tmp_path)!r})"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(no_full_set))
+    updates = []
+
+    class Client(nbclient.NotebookClient):
+        def process_message(self, message, *rest):
+            if message["msg_type"] == "update_display_data":
+                updates.append(message["content"]["data"])
+            return super().process_message(message, *rest)
+
+    Client(notebook, timeout=100).execute()
+    shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", [])]
+    assert updates and all("image/png" in update for update in updates)
+    assert any(re.search("(?s)<table.*<img", data.get("text/html", "")) for data in shown)
