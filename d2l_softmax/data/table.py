@@ -102,6 +102,7 @@ class Parser:
             quotechar='"',
             comments=None,
             ndmin=2,
+            encoding=None,
         )
         odd = any(label in MISSING or '"' in label or "\n" in label for label in set(labels))
         if odd or table.shape != (len(lines), width) or not np.isfinite(table).all():
