@@ -18,40 +18,24 @@ from .runs import Run, load
 class Evaluation(Report):
     """`confusion[i][j]` counts the rows of class i that were called j."""
 
-    def __init__(
-        self, run: Run, data: str, split: Split, device: str, files: list[str] | None = None
-    ) -> None:
-        self.run, self.data, self.split, self.files, self.classes = (
-            run,
-            data,
-            split,
-            files,
-            run.classes,
-        )
+    def __init__(self, run: Run, data: str, split: Split, device: str) -> None:
+        self.run, self.data, self.split, self.classes = run, data, split, run.classes
         logits, C = run.logits(split.X, device), len(run.classes)
         self.predicted = logits.argmax(1).numpy()
         self.confusion = np.bincount(split.y * C + self.predicted, minlength=C * C).reshape(C, C)
         self.accuracy = float(self.confusion.trace() / len(split))
         self.has_probabilities = run.config["loss"] == "cross-entropy"
-        top = logits.topk(2).values
-        # Without probabilities, confidence is the winning score's lead over the next.
-        self.confidence = (
-            scratch.softmax(logits.double()).amax(1)
-            if self.has_probabilities
-            else top[:, 0] - top[:, 1]
-        ).numpy()
+        if self.has_probabilities:
+            self.confidence = scratch.softmax(logits.double()).amax(1).numpy()
+        else:  # the winning score's lead over the next
+            self.confidence = -logits.topk(2).values.diff()[:, 0].numpy()
         wrong = np.flatnonzero(self.predicted != split.y)
         self.worst = wrong[np.argsort(-self.confidence[wrong], kind="stable")[:24]]
 
     def per_class(self) -> list[dict[str, Any]]:
         """Precision is None for a class never predicted, and recall for one never seen."""
-        counts = zip(
-            self.classes,
-            *(
-                a.tolist()
-                for a in (self.confusion.diagonal(), self.confusion.sum(0), self.confusion.sum(1))
-            ),
-        )
+        sums = [self.confusion.diagonal(), self.confusion.sum(0), self.confusion.sum(1)]
+        counts = zip(self.classes, *np.array(sums).tolist())
         return [
             {
                 "class": name,
@@ -64,9 +48,11 @@ class Evaluation(Report):
 
     def mistakes(self) -> list[dict[str, Any]]:
         """The ten most confident."""
+        places = self.split.places
+        assert places is not None
         return [
             {
-                "input": self.files[i] if self.files else f"test row {i + 1}",
+                "input": places[i] if places.dtype == object else f"row {places[i]}",
                 "label": self.classes[self.split.y[i]],
                 "predicted": self.classes[self.predicted[i]],
                 "probability" if self.has_probabilities else "margin": float(self.confidence[i]),
@@ -116,13 +102,8 @@ def evaluate(
             result = Evaluation(run, name, _own_test_set(run), device)
         else:
             rows = dataset.read(data, label, run.schema)[-1]
-            result = Evaluation(
-                run,
-                dataset.short_name(data),
-                dataset.labelled(rows, run.schema),
-                device,
-                rows.files,
-            )
+            split = dataset.labelled(rows, run.schema)
+            result = Evaluation(run, dataset.short_name(data), split, device)
         if folder:
             folders.write(result, folder, "confusion.png", "evaluation.json")
             if run.schema.pixels and len(result.worst):

@@ -1,7 +1,6 @@
 """Give each result a folder of its own, and write files whole or not at all."""
 
 import contextlib
-import itertools
 import os
 import time
 from collections.abc import Iterator
@@ -21,28 +20,40 @@ def claim(out: Out, name: str, save: bool = True) -> Iterator[Path | None]:
         yield None
         return
     parent = Path("runs" if out is None else out).expanduser()
-    marker = parent / ".in-use"
     with contextlib.ExitStack() as cleanup:
         try:
             if not parent.is_dir():
                 parent.mkdir(parents=True, exist_ok=True)
                 cleanup.callback(_remove_if_empty, parent)
-            folder = None
-            with contextlib.suppress(FileExistsError):
-                if out is not None:
-                    marker.touch(exist_ok=False)
-                    cleanup.callback(marker.unlink, missing_ok=True)
-                    folder = parent if os.listdir(parent) == [marker.name] else None
-            for n in itertools.takewhile(lambda _: folder is None, itertools.count(1)):
-                dated = parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}{f'-{n}' * (n > 1)}"
-                with contextlib.suppress(FileExistsError):
-                    dated.mkdir(parents=True)
-                    cleanup.callback(_remove_if_empty, folder := dated)
+            if out is not None and _reserve(parent, cleanup):
+                folder = parent
+            else:
+                folder = _new_dated(parent, name)
+                cleanup.callback(_remove_if_empty, folder)
         except OSError as error:
-            raise InputError(
-                f"cannot save in {parent}: {error.strerror}; choose another --out"
-            ) from error
+            message = f"cannot save in {parent}: {error.strerror}; choose another --out"
+            raise InputError(message) from error
         yield folder
+
+
+def _reserve(folder: Path, cleanup: contextlib.ExitStack) -> bool:
+    """Whether the folder is empty. A marker keeps other processes from finding the same."""
+    marker = folder / ".in-use"
+    try:
+        marker.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    cleanup.callback(marker.unlink, missing_ok=True)
+    return os.listdir(folder) == [marker.name]
+
+
+def _new_dated(parent: Path, name: str, attempt: int = 1) -> Path:
+    folder = parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}{f'-{attempt}' * (attempt > 1)}"
+    try:
+        folder.mkdir(parents=True)
+    except FileExistsError:
+        return _new_dated(parent, name, attempt + 1)
+    return folder
 
 
 @contextlib.contextmanager

@@ -32,7 +32,7 @@ class Judge:
         self.tolerance, self.eps = TOLERANCE[experiment.dtype], torch.finfo(experiment.dtype).eps
         self.differences: dict[str, list[float]] = {name: [] for name in QUANTITIES}
         self.first_failures: dict[str, int] = {}  # quantity -> step
-        self.kinks, self.seconds = 0, 0.0
+        self.kinks, self.seconds, self.carried = 0, 0.0, 0.0
 
     def step(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         start = time.perf_counter()
@@ -76,9 +76,8 @@ class Judge:
         with torch.inference_mode(False):
             X, y = X[smooth].clone(), y[smooth].clone()
             twin = type(self.concise.model)(model.W, model.b)
-            theirs = torch.autograd.grad(
-                self.concise.loss(twin(X), y).mean(), list(twin.parameters())
-            )
+            loss = self.concise.loss(twin(X), y).mean()
+            theirs = torch.autograd.grad(loss, list(twin.parameters()))
         return gap(self.shadow.gradients(X, y)[2], theirs)
 
     def rounding(self) -> float:
@@ -87,15 +86,15 @@ class Judge:
         return 4 * self.eps * max(1, float((X.abs() @ model.W.abs().T + model.b.abs()).max()))
 
     def record(self, mean: float, **gaps: float) -> None:
-        lr = self.config.lr
+        lr, momentum = self.config.lr, self.config.momentum
         allowed = {"loss": self.tolerance, "grad": self.tolerance, "update": self.tolerance * lr}
-        if not all(
-            gaps[name] <= allowed[name] for name in gaps
-        ):  # large values round more coarsely
+        if not all(gaps[name] <= allowed[name] for name in gaps):
+            # Large values round more coarsely, and momentum carries earlier errors along.
             unit = max(self.tolerance, self.rounding())
             grad = unit * max(1, float(self.batch[0].abs().max()))
+            self.carried = max(grad, self.carried if momentum else 0)
             last_digit = 4 * self.eps * max(float(param.abs().max()) for param in self.params)
-            update = lr * grad / (1 - self.config.momentum) + last_digit
+            update = lr * self.carried / (1 - momentum) + last_digit
             allowed = {"loss": unit * max(1, mean), "grad": grad, "update": update}
         for name, size in gaps.items():
             self.differences[name].append(math.inf if math.isnan(size) else size)

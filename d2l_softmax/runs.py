@@ -17,7 +17,7 @@ from . import config, devices, folders
 from .data.dataset import Split
 from .data.loaders import Loader, Resident, Scaling
 from .data.rows import Schema
-from .errors import InputError
+from .errors import InputError, notify
 from .report import Report, Table, printable, thinned
 
 FORMAT_VERSION = 1
@@ -126,11 +126,13 @@ def load(run: str | os.PathLike[str] | Run) -> Run:
         return run
     folder = Path(run).expanduser()
     folder = folder.parent if folder.name in ("model.pt", "metrics.json") else folder
+    inside = sorted(path.parent for path in folder.glob("[0-9]*/metrics.json"))
+    if inside and (folder / "metrics.json").exists():
+        notify(f"Opening the first run saved in {folder}; the latest is {inside[-1]}")
     if (folder / "scratch/model.pt").is_file() and not (folder / "model.pt").exists():
         folder /= "scratch"
     for name in ("model.pt", "metrics.json"):
         if not (folder / name).is_file():
-            inside = sorted(path.parent for path in folder.glob(f"*/{name}"))
             hint = f"; did you mean {inside[-1]}?" if inside else ""
             raise InputError(f"{folder} is not a run: it has no {name}{hint}")
     try:

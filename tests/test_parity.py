@@ -115,6 +115,7 @@ def test_the_courses_functions_against_autograd(form, kind, name, device, dtype)
 
 
 @LOSSES
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="its fake tensors need a CUDA driver")
 def test_scratch_stays_on_a_simulated_gpu(name):
     """Fake CUDA tensors raise on mixed devices, and on any read by the host."""
     with FakeTensorMode():

@@ -56,12 +56,13 @@ def test_a_run_gives_a_plain_linear_layer(sample_run, sample):
         )
 
 
-def test_no_run_overwrites_another():
+def test_no_run_overwrites_another(caplog):
     with contextlib.ExitStack() as running:
         assert len({running.enter_context(folders.claim("out", "a")) for _ in range(3)}) == 3
     assert not Path("out").exists()
     first, second = (d2l.train("sample", epochs=n, out="out") for n in (1, 2))
     assert [len(d2l.load(run.folder).history) for run in (first, second)] == [1, 2]
+    assert f"the latest is {second.folder}" in caplog.text
     assert {path.name for path in second.folder.iterdir()} == {
         "metrics.json",
         "model.pt",
@@ -94,6 +95,9 @@ def test_evaluate_matches_scikit_learn(sample_run, sample):
 def test_evaluate_finds_the_held_out_rows_unless_the_file_has_changed(iris):
     run = d2l.train(iris, seed=5, epochs=3, out="run")
     assert np.array_equal(d2l.evaluate("run", save=False).split.X, run.test.X)
+    for mistake in d2l.evaluate("run", save=False).mistakes():
+        row = int(mistake["input"].removeprefix("row "))
+        assert iris.read_text().splitlines()[row].endswith(mistake["label"])
     iris.write_text(iris.read_text() + "5,3,1,0.2,setosa\n")
     with pytest.raises(d2l.InputError, match="has changed"):
         d2l.evaluate("run")

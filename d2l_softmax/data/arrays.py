@@ -20,11 +20,8 @@ def from_memory(X: Any, y: Any = None, source: str = "arrays") -> Rows:
     columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
     try:
         X = _array(X)
-        X = (
-            X
-            if X.dtype.kind in "uif"
-            else X.astype(float, casting="unsafe" if X.dtype.kind == "O" else "safe")
-        )
+        if X.dtype.kind not in "uif":  # booleans, or a DataFrame of mixed types
+            X = X.astype(float, casting="unsafe" if X.dtype == object else "safe")
         y = None if y is None else _array(y)
     except (ValueError, TypeError) as error:
         raise InputError(f"{source}: X must be a rectangular array of numbers ({error})") from error
@@ -76,14 +73,10 @@ def read(path: Path) -> list[Rows]:
 def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     npy = np.lib.format
     with archive.open(name) as file:
-        first_version = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (
-            npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-        )(file)
-        if (
-            not dtype.hasobject
-            and math.prod(shape) * dtype.itemsize > archive.getinfo(name).file_size
-        ):
+        old = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+        claimed = 0 if dtype.hasobject else math.prod(shape) * dtype.itemsize
+        if claimed > archive.getinfo(name).file_size:
             raise ValueError(f"the header of {name} claims more than it holds")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)

@@ -20,6 +20,7 @@ TEST_SHARE = 0.2
 class Split:
     X: np.ndarray  # (N, *schema.shape), in the source's units
     y: np.ndarray  # (N,), int64 indices into schema.classes
+    places: np.ndarray | None = None  # each row's file, or its number in the source
 
     def __len__(self) -> int:
         return len(self.y)
@@ -42,7 +43,10 @@ class Split:
             )
         held = np.zeros(len(self), bool)
         held[order[spare][np.argsort(((rank + 0.5) / total)[spare], kind="stable")[:count]]] = True
-        return Split(self.X[~held], self.y[~held]), Split(self.X[held], self.y[held])
+        return self.part(~held), self.part(held)
+
+    def part(self, mask: np.ndarray) -> "Split":
+        return Split(self.X[mask], self.y[mask], None if self.places is None else self.places[mask])
 
 
 @dataclass
@@ -134,7 +138,8 @@ def read(
 
 
 def labelled(rows: Rows, schema: Schema) -> Split:
-    return Split(features(rows, schema), labels.encode(rows, schema))
+    places = np.array(rows.files, object) if rows.files else np.arange(1, len(rows.X) + 1)
+    return Split(features(rows, schema), labels.encode(rows, schema), places)
 
 
 def features(rows: Rows, schema: Schema) -> np.ndarray:
