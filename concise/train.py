@@ -28,11 +28,10 @@ class Trainer:
 
     def gradients(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor, list[Tensor | None]]:
         """The summed loss, the number correct, and the mean loss's gradients [dW, db]."""
-        W, b = self.model.weight, self.model.bias
-        W.grad = b.grad = None
+        self.model.zero_grad()
         loss, count = score(self.model, self.loss, X, y)
         (loss / len(y)).backward()
-        return loss.detach(), count, [W.grad, b.grad]
+        return loss.detach(), count, [self.model.weight.grad, self.model.bias.grad]
 
     def step(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """Learn from one batch, and return its summed loss and number correct."""

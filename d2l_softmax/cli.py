@@ -167,6 +167,7 @@ def evaluate(run: str, **options: Any) -> int:
 @command(
     click.argument("run"),
     click.argument("inputs", nargs=-1, required=True),
+    LABEL,
     DEVICE,
     OUT,
     option("--csv as_csv", "Print CSV.", bool),
@@ -190,7 +191,7 @@ def predict(run: str, inputs: tuple[str, ...], **options: Any) -> int:
     LABEL,
     option(
         "--out",
-        "A folder, or a .png, .svg or .pdf file. Default: a new folder in runs/.",
+        "A folder, or a .png, .jpg, .svg or .pdf file. Default: a new folder in runs/.",
         metavar="PATH",
     ),
 )
@@ -220,7 +221,7 @@ def progress_bar() -> Iterator[Progress | None]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    with tqdm(unit="epoch", leave=False, delay=0.01) as bar, logging_redirect_tqdm():
+    with tqdm(unit="epoch", leave=False) as bar, logging_redirect_tqdm():
 
         def update(done: int, total: int, report: Report) -> None:
             if done == 1:

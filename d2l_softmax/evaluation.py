@@ -101,7 +101,7 @@ def evaluate(
             name = Path(run.origin["test_data"] or run.data).name
             result = Evaluation(run, name, _own_test_set(run), device)
         else:
-            rows = dataset.read(data, label, run.schema)[-1]
+            rows = dataset.read_test(data, label, run.schema, run.origin["data"])
             split = dataset.labelled(rows, run.schema)
             result = Evaluation(run, dataset.short_name(data), split, device)
         if folder:

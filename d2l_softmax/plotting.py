@@ -24,7 +24,7 @@ def plot(
     out: folders.Out = None,
     save: bool = True,
 ) -> plots.style.Figure:
-    """Draw and save a figure. `out` is a folder, or a file that ends in .png, .svg or .pdf."""
+    """Draw and save a figure. `out` is a folder, or a .png, .jpg, .svg or .pdf file."""
     config.require("figure", figure, config.one_of(FIGURES))
     if (figure == "curves" and not runs) or (figure in OF_A_RUN and len(runs) != 1):
         wanted = "one or more runs" if figure == "curves" else "one run"
@@ -34,7 +34,7 @@ def plot(
     drawing = _draw(figure, list(runs), data, label)
     file = (
         Path(out).expanduser()
-        if out and Path(out).suffix.lower() in (".png", ".svg", ".pdf")
+        if out and Path(out).suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf")
         else None
     )
     with folders.claim(out, "plot", save and not file) as folder:

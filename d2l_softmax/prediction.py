@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import scratch
 
 from . import folders
 from .data import arrays, dataset, idx, images
 from .data.rows import Rows, Schema
-from .errors import InputError
+from .errors import InputError, notify
 from .report import Report, Table
 from .runs import Run, load
 
@@ -83,24 +84,31 @@ class Prediction(Report):
 def predict(
     run: str | Path | Run,
     *inputs: Any,
+    label: str | int | None = None,
     device: str = "auto",
     out: folders.Out = None,
     save: bool = True,
 ) -> Prediction:
-    """Label image files, folders of images, tables, .npz files, arrays or tensors."""
+    """Label image files, folders of images, tables, .npz files, PIL images, arrays or tensors.
+
+    `label` names a table's column to pass over.
+    """
     run = load(run)
     if len(inputs) == 1 and isinstance(inputs[0], list) and all(map(_is_path, inputs[0])):
         inputs = tuple(inputs[0])
     if not inputs:
         raise InputError("there is nothing to label: name image files, folders or tables")
     with folders.claim(out, "predict", save) as folder:
-        parts = [_read(item, run.schema) for item in inputs]
+        parts = [_read(item, label, run.schema) for item in inputs]
         names = [
             name
             for rows in parts
             for name in rows.files or (f"{rows.source} row {i + 1}" for i in range(len(rows.X)))
         ]
         X = np.concatenate([dataset.features(rows, run.schema) for rows in parts])
+        if run.schema.framing:
+            for i in np.flatnonzero(~X.any((1, 2, 3)))[:5]:
+                notify(f"{names[i]} is blank, so its label means nothing")
         logits = run.logits(X, device)
         P = (
             scratch.softmax(logits.double()).numpy()
@@ -120,7 +128,11 @@ def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
 
 
-def _read(item: Any, schema: Schema) -> Rows:
+def _read(item: Any, label: str | int | None, schema: Schema) -> Rows:
+    if isinstance(item, Image.Image):
+        return images.read_files(getattr(item, "filename", "") or "image", [item], schema)
+    if hasattr(item, "columns"):
+        return arrays.from_frame(item, label, schema)
     if not _is_path(item):
         item = item if hasattr(item, "shape") else np.array(item, object)
         one = item.ndim != 2 or item.shape[0] != 1
@@ -132,4 +144,4 @@ def _read(item: Any, schema: Schema) -> Rows:
         return images.read_files(str(path), images.files_in(path), schema)
     if path.is_file() and images.SUFFIX.search(path.name):
         return images.read_files(str(path), [str(path)], schema)
-    return dataset.read(item, like=schema, labelled=False)[-1]
+    return dataset.read(item, label, schema, labelled=False)[-1]

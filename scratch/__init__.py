@@ -1,7 +1,8 @@
 """Softmax regression by hand: tensor arithmetic only, with no autograd.
 
 Read model, losses, metrics, train, then cs231n. The axes are N examples, D features
-and C classes. `...` stands for optional leading axes, which hold a stack of models.
+and C classes. `...` stands for optional leading axes, which hold a stack of models;
+on a first reading, ignore them.
 """
 
 from .cs231n import softmax_loss_naive, softmax_loss_vectorized, svm_loss_naive, svm_loss_vectorized

@@ -1,7 +1,7 @@
 """Softmax, and five losses with their derivatives.
 
-A loss maps logits O (..., N, C) and labels y (N,) to one value an example (..., N)
-and that value's derivative dO (..., N, C). Y is y in one-hot form.
+Each `..._loss` maps logits O (..., N, C) and labels y (N,) to one value an example
+(..., N) and that value's derivative dO (..., N, C). Y is y in one-hot form.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,8 @@ Loss = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 def one_hot(y: Tensor, C: int, dtype: torch.dtype = torch.float32) -> Tensor:
     """Y (N, C) with Y[i, y[i]] = 1. Unlike indexing, scatter refuses the label -1."""
-    return y.new_zeros(C, len(y), dtype=dtype).scatter_(0, y.long()[None], 1).T
+    Y = y.new_zeros(C, len(y), dtype=dtype)  # transposed, as Model lays out its logits
+    return Y.scatter_(0, y.long()[None], 1).T
 
 
 def targets(O: Tensor, y: Tensor) -> Tensor:
@@ -26,19 +27,20 @@ def targets(O: Tensor, y: Tensor) -> Tensor:
     return y.to(O) if soft else one_hot(y.to(O.device), C, O.dtype)
 
 
+def softmax(X: Tensor) -> Tensor:
+    """exp(x) / sum(exp(x)) for each row. Subtracting the row's maximum prevents overflow."""
+    E = (X - X.amax(-1, keepdim=True)).exp()
+    return E / E.sum(-1, keepdim=True)
+
+
 def log_softmax(O: Tensor) -> Tensor:
-    """o - log(sum(exp(o))). Shifting a row by its maximum keeps exp from overflowing."""
+    """o - log(sum(exp(o))), which stays finite where softmax rounds to 0."""
     Z = O - O.amax(-1, keepdim=True)
     return Z - Z.exp().sum(-1, keepdim=True).log()
 
 
-def softmax(X: Tensor) -> Tensor:
-    """exp(x) / sum(exp(x)) for each row."""
-    return log_softmax(X).exp()
-
-
 def cross_entropy(y_hat: Tensor, y: Tensor) -> Tensor:
-    """-sum(Y log y_hat) for probabilities y_hat (N, C), where 0 log 0 is 0."""
+    """The book's -sum(Y log y_hat) for probabilities (N, C). Training uses logits, below."""
     Y = targets(y_hat, y)
     return -(Y * y_hat.where(Y > 0, 1).log()).sum(-1)
 

@@ -26,6 +26,12 @@ def accuracy(y_hat: Tensor, y: Tensor) -> float:
     return float(correct(y_hat, y))
 
 
+def score(model: Model, loss: Loss, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """A batch's summed loss and number correct."""
+    O = model(X)
+    return loss(O, y)[0].sum(-1), correct(O, y)
+
+
 def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
     """Mean loss and accuracy over examples, so that a short batch weighs less."""
     total, right, n = torch.tensor(0.0), torch.tensor(0), 0
@@ -37,9 +43,4 @@ def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
 
 def evaluate(model: Model, loss: Loss, batches: Batches) -> tuple[Tensor, Tensor]:
     """Mean loss and accuracy, with no update."""
-
-    def score(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        O = model(X)
-        return loss(O, y)[0].sum(-1), correct(O, y)
-
-    return average(score, batches)
+    return average(lambda X, y: score(model, loss, X, y), batches)

@@ -12,7 +12,7 @@ from .model import Model
 
 
 def sgd(params: Iterable[Tensor], lr: float, batch_size: int) -> None:
-    """The book's update, for a loop that has left the summed loss's gradient in `.grad`."""
+    """The book's update, for loops where autograd fills `.grad`. Trainer has its own."""
     with torch.no_grad():
         for param in params:
             assert param.grad is not None, "call backward() before sgd()"

@@ -10,6 +10,7 @@ MISTAKES = [
     ("scratch/losses.py", "log_P.exp() - Y", "log_P.exp() + Y"),
     ("scratch/losses.py", "O - O.amax(-1, keepdim=True)", "O"),
     ("scratch/losses.py", "O.amax(-1, keepdim=True)", "O.max()"),
+    ("scratch/losses.py", "X - X.amax(-1, keepdim=True)", "X"),
     ("scratch/losses.py", "active - Y", "active + Y"),
     ("scratch/model.py", "dO / len(X)", "dO"),
     ("scratch/metrics.py", "total / n", "total / len(y)"),

@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from hypothesis import given
@@ -119,6 +120,30 @@ def test_a_hold_out_is_stratified_and_loses_no_row(sizes, seed):
     rest, held = Split(np.arange(len(y)), y).hold_out(0.2, seed)
     assert sorted([*rest.X, *held.X]) == list(range(len(y))) and set(rest.y) == set(y)
     assert np.abs(np.bincount(held.y, minlength=len(sizes)) - 0.2 * np.array(sizes)).max() < 1.5
+
+
+def test_a_data_frame_is_matched_by_name(iris):
+    frame = pandas.read_csv(iris)
+    run = d2l.train(frame, label="species", epochs=3, save=False)
+    assert np.array_equal(run.test.X, dataset.load(iris).test.X)
+    shuffled = frame.assign(note="text").iloc[:, ::-1]
+    assert np.array_equal(d2l.predict(run, shuffled, save=False).X, frame.iloc[:, :4])
+    assert (
+        dataset.load((frame.iloc[:, :4], pandas.get_dummies(frame.species))).schema.classes
+        == run.classes
+    )
+
+
+def test_a_folders_own_images_look_the_same_in_training_and_prediction(pictures):
+    stretched = [np.repeat(x, 2 + i % 3, i % 2) for i, x in enumerate(pictures[0])]
+    off_centre = [np.roll(np.pad(x, 6), i % 11 - 5, 1) for i, x in enumerate(pictures[0])]
+    for name, X in ("stretched", stretched), ("off-centre", off_centre):
+        for split in "train", "test":
+            write_folder(X, pictures[1], f"{name}/{split}")
+        run = d2l.train(name, epochs=1, save=False)
+        assert np.array_equal(d2l.predict(run, f"{name}/test", save=False).X, run.test.X)
+        inverted = Image.fromarray(255 - X[0])
+        assert np.array_equal(d2l.predict(run, inverted, save=False).X[0], run.test.X[0])
 
 
 def test_large_readings_keep_their_digits():

@@ -92,12 +92,15 @@ def test_evaluate_matches_scikit_learn(sample_run, sample):
     )
 
 
-def test_evaluate_finds_the_held_out_rows_unless_the_file_has_changed(iris):
+def test_evaluate_finds_the_held_out_rows_unless_the_file_has_changed(iris, caplog):
     run = d2l.train(iris, seed=5, epochs=3, out="run")
     assert np.array_equal(d2l.evaluate("run", save=False).split.X, run.test.X)
     for mistake in d2l.evaluate("run", save=False).mistakes():
         row = int(mistake["input"].removeprefix("row "))
         assert iris.read_text().splitlines()[row].endswith(mistake["label"])
+    assert "flatters" not in caplog.text
+    d2l.evaluate("run", iris, save=False)
+    assert "flatters" in caplog.text
     iris.write_text(iris.read_text() + "5,3,1,0.2,setosa\n")
     with pytest.raises(d2l.InputError, match="has changed"):
         d2l.evaluate("run")

@@ -59,6 +59,8 @@ SAME = {
     ),
     "pandas default names": lambda text: "0,1,2,3,4\n" + text.partition("\n")[2],
     "pandas index last": each_line(lambda i, line: f"{line},{i or ''}"),
+    "a year as the title": lambda text: "1936\n" + text,
+    "FlowerId column": each_line(lambda i, line: f"{7 * i or 'FlowerId'},{line}"),
     "Id column": each_line(lambda i, line: f"{i or 'Id'},{line}"),
     "R's row names": each_line(lambda i, line: f'"{i}",{line}' if i else line),
     "label first": each_line(lambda i, line: ",".join(line.rsplit(",", 1)[::-1])),
@@ -92,6 +94,8 @@ ROW = "4.7,3.2,1.3,0.2,setosa"  # line 4
         ("sepal width", "sepal length", "two columns are named 'sepal length'"),
         (ROW, ROW + ".", "'setosa' and 'setosa.' differ only"),
         (r"\n\d\.\d", "\ntall", "column 'sepal length' holds text"),
+        (r"\Z", "876,458,563,179,Total\n", "'Total', is a summary"),
+        (r"\A.*", "2019,2020,2021,2022,kind", "line 1.*if this is the header"),
         ("sepal width", "class", "could each be the label"),
         (r"(?s)\n.*", "\n", "no rows"),
     ],
@@ -104,6 +108,18 @@ def test_a_fault_is_named_with_its_place(iris, old, new, message):
 def test_a_fault_far_into_a_file_has_the_right_line():
     with pytest.raises(d2l.InputError, match="line 300002, column 'b'"):
         load("a,b,label\n" + "1.5,2,0\n3,4,1\n" * 150_000 + "1,x,0\n")
+
+
+def test_true_and_false_are_features_and_text_in_the_middle_is_no_label():
+    Path("t.csv").write_text("a,wet,kind\n" + "1,True,p\n2,FALSE,q\n" * 3)
+    assert dataset.read("t.csv")[0].X[:2].tolist() == [[1, 1], [2, 0]]
+    with pytest.raises(d2l.InputError, match="'sex' holds text.*--label"):
+        load("age,sex,survived\n" + "1,f,1\n2,m,0\n" * 3)
+
+
+def test_distinct_measurements_are_not_identifiers():
+    text = "No,NO,label\n" + "".join(f"{i},{i / 8},{i % 2}\n" for i in range(30))
+    assert load(text).schema.columns == ["NO"]
 
 
 def test_an_accent_is_one_label_however_it_is_composed():

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .rows import Rows, check_size
+from .rows import Rows, Schema, check_size
+from .table_columns import match
 
 ROLES = {"x": "X", "images": "X", "data": "X", "features": "X"}
 ROLES |= {"y": "y", "labels": "y", "target": "y"}
@@ -18,6 +19,7 @@ ROLES |= {"y": "y", "labels": "y", "target": "y"}
 def from_memory(X: Any, y: Any = None, source: str = "arrays") -> Rows:
     """Images become channel-first, and labels shaped (N, 1) or one-hot become (N,)."""
     columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
+    classes = getattr(y, "columns", None)  # of one-hot rows
     try:
         X = _array(X)
         if X.dtype.kind not in "uif":  # booleans, or a DataFrame of mixed types
@@ -36,10 +38,25 @@ def from_memory(X: Any, y: Any = None, source: str = "arrays") -> Rows:
         if y.ndim == 2 and y.shape[1] == 1:
             y = y[:, 0]
         elif y.ndim == 2 and y.size and y.dtype.kind in "buif" and _is_one_hot(y):
-            y = y.argmax(1)
+            y = y.argmax(1) if classes is None else np.array(classes)[y.argmax(1)]
         if y.shape != X.shape[:1]:
             raise InputError(f"{source}: {len(X)} rows, but the labels have shape {y.shape}")
     return Rows(source, X, y, columns)
+
+
+def from_frame(frame: Any, label: str | int | None, like: Schema | None) -> Rows:
+    """A DataFrame with its label column named. Given a schema, other columns are ignored."""
+    names = [str(name) for name in frame.columns]
+    label = None if label is None else str(label)
+    label = label or (like.label if like and like.label in names else None)
+    if (label and label not in names) or not (label or like):
+        raise InputError(f"give the DataFrame's label column as label=, one of {names[:10]}")
+    wanted = [i for i, name in enumerate(names) if name != label]
+    if like and like.columns:
+        wanted = match("arrays", names, like.columns)
+    rows = from_memory(frame.iloc[:, wanted], frame.iloc[:, names.index(label)] if label else None)
+    rows.label = label
+    return rows
 
 
 def read(path: Path) -> list[Rows]:
@@ -49,9 +66,9 @@ def read(path: Path) -> list[Rows]:
             check_size(path, sum(member.file_size for member in archive.infolist()))
             arrays = {}
             for name in names:
-                match = re.fullmatch(r"(train|test)?_?(.+?)_?(train|test)?\.npy", name.lower())
-                if match and match[2] in ROLES:
-                    key = match[1] or match[3] or "train", ROLES[match[2]]
+                parts = re.fullmatch(r"(train|test)?_?(.+?)_?(train|test)?\.npy", name.lower())
+                if parts and parts[2] in ROLES:
+                    key = parts[1] or parts[3] or "train", ROLES[parts[2]]
                     if key in arrays:
                         raise InputError(f"{path}: more than one array could be {key[1]}")
                     arrays[key] = _read_member(archive, name)
@@ -75,8 +92,9 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(name) as file:
         old = npy.read_magic(file) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-        claimed = 0 if dtype.hasobject else math.prod(shape) * dtype.itemsize
-        if claimed > archive.getinfo(name).file_size:
+        if dtype.hasobject:
+            raise InputError(f"{archive.filename}: {name} is pickled; save text with .astype(str)")
+        if math.prod(shape) * dtype.itemsize > archive.getinfo(name).file_size:
             raise ValueError(f"the header of {name} claims more than it holds")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)

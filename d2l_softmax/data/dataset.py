@@ -70,14 +70,15 @@ def load(
             data, splits = "sample", sources.read("sample")
     else:
         splits = read(data, label)
-    first, second = splits[0], splits[1] if len(splits) > 1 else None
+    first = splits[0]
+    second = next((rows for rows in splits[1:] if rows.labels is not None), None)
     _check_values(first)
     shape = _pixel_shape(first)
     schema = Schema(
         shape or first.X.shape[1:], bool(shape), [], bool(first.classes), first.columns, first.label
     )
     if test_data is not None:
-        second = read(test_data, label, schema)[-1]
+        second = read_test(test_data, label, schema, _describe(data))
     schema.classes = labels.class_names(first, second)
     name = short_name(data)
     train = labelled(first, schema)
@@ -87,11 +88,9 @@ def load(
             notify(f"{name}: the class {schema.classes[k]!r} has test rows but no training rows")
     else:
         train, test = train.hold_out(TEST_SHARE, seed)
-        notify(
-            f"{name} has no test set: holding out {len(test):,} rows, stratified, with seed {seed}"
-        )
+        notify(f"{name} has no test set, so {len(test):,} rows are held out (seed {seed})")
     if schema.pixels:
-        schema.framing = photos.learn_framing(train.X)
+        schema.framing = photos.learn_framing(train.X, first.resized)
     origin = {
         "data": _describe(data),
         "test_data": None if test_data is None else _describe(test_data),
@@ -113,10 +112,12 @@ def read(
     """A source's splits: the training rows, then the test rows if it has any."""
     if is_name(data):
         return sources.read(data)
+    if hasattr(data, "iloc") and hasattr(data, "columns"):
+        return [arrays.from_frame(data, label, like)]
     if isinstance(data, tuple | list) and len(data) == 2:
         return [arrays.from_memory(*data)]
     if not isinstance(data, str | os.PathLike):
-        raise InputError(f"data must be a name, a path or a pair (X, y), not {type(data).__name__}")
+        raise InputError(f"data must be a name, a path, a DataFrame or (X, y), not {type(data)}")
     path = Path(data).expanduser()
     if not os.fspath(data) or not path.exists():
         raise InputError(
@@ -135,6 +136,14 @@ def read(
         f"{path}: expected .csv, .tsv, .npz or a folder (unpack archives, export workbooks "
         "as CSV, and name the folder of IDX files or images)"
     )
+
+
+def read_test(data: Any, label: str | int | None, like: Schema, trained_on: str) -> Rows:
+    """A source's test split, or all its rows if it has no splits."""
+    *others, rows = read(data, label, like)
+    if not others and trained_on != "arrays" and _describe(rows.source) == trained_on:
+        notify(f"{rows.source} holds the training rows too, so its score flatters the model")
+    return rows
 
 
 def labelled(rows: Rows, schema: Schema) -> Split:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -49,7 +50,8 @@ def read_folder(folder: Path, like: Schema | None) -> list[Rows]:
     return [train, *(_read_classes(part, plain) for part in parts[1:])]
 
 
-def read_files(source: str, files: list[str], like: Schema | None) -> Rows:
+def read_files(source: str, files: list[Any], like: Schema | None) -> Rows:
+    """Paths or PIL images, brought to the schema's form or else to their commonest size."""
     if like and not like.pixels:
         raise InputError(f"{source}: holds pictures, but the model learnt from a table of features")
     if not files:
@@ -57,12 +59,15 @@ def read_files(source: str, files: list[str], like: Schema | None) -> Rows:
     form = like or Schema((3, *_common_size(source, files)), pixels=True, classes=[])
     check_size(source, len(files) * int(np.prod(form.shape)))
     X = np.empty((len(files), *form.shape), np.uint8)
+    resized = False
     for i, file in enumerate(files):
-        pixels = np.asarray(photos.fit(_open(file, form.shape[1:]), form))
-        X[i] = np.atleast_3d(pixels).transpose(2, 0, 1)
+        image = _open(file, form.shape[1:])
+        resized |= image.size[::-1] != form.shape[1:]
+        X[i] = np.atleast_3d(np.asarray(photos.fit(image, form))).transpose(2, 0, 1)
     if not like and all((image == image[0]).all() for image in X):
         X = X[:, :1].copy()
-    return Rows(source, X, None, files=files)
+    names = [file if isinstance(file, str) else source for file in files]
+    return Rows(source, X, None, files=names, resized=resized)
 
 
 def _read_classes(folder: Path, like: Schema | None) -> Rows:
@@ -85,19 +90,17 @@ def _common_size(source: str, files: list[str]) -> tuple[int, int]:
     return height, width
 
 
-def _open(file: str, needed: tuple[int, ...] = ()) -> Image.Image:
+def _open(file: str | Image.Image, needed: tuple[int, ...] = ()) -> Image.Image:
     """The image upright, opaque, and with 8 bits a channel."""
     try:
-        with Image.open(file, formats=FORMATS) as opened:
-            if needed and min(opened.size) > 32 * max(needed):
-                opened.draft(None, (16 * max(needed),) * 2)  # JPEG decodes faster when reduced
-            ImageOps.exif_transpose(opened, in_place=True)
-            opened.load()
+        with Image.open(file, formats=FORMATS) if isinstance(file, str) else file.copy() as image:
+            if needed and min(image.size) > 32 * max(needed):
+                image.draft(None, (16 * max(needed), 16 * max(needed)))  # a faster JPEG decode
+            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
     except Exception as error:  # each of Pillow's decoders has its own kinds
-        raise InputError(
-            f"{file}: cut off, too large, or not {', '.join(FORMATS)} ({error})"
-        ) from error
-    image: Image.Image = opened
+        message = f"{file}: cut off, too large, or not {', '.join(FORMATS)} ({error})"
+        raise InputError(message) from error
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image) / 257).clip(0, 255).round().astype(np.uint8))
     if image.has_transparency_data:

@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 
 from .rows import Schema
 
 
-def learn_framing(X: np.ndarray) -> dict[str, Any] | None:
-    """For light objects on black: their long side, and whether they are centred by mass."""
+def learn_framing(X: np.ndarray, resized: bool = False) -> dict[str, Any] | None:
+    """For light objects on black: their long side, and whether they are centred by mass.
+
+    The long side is None unless the images, as their files had them, were trimmed to one size.
+    """
     images = X[:: max(1, len(X) // 500), 0]
     if X.shape[1] != 1 or np.median(images[:, [0, -1]][:, :, [0, -1]]) > 0:
         return None
@@ -17,9 +20,11 @@ def learn_framing(X: np.ndarray) -> dict[str, Any] | None:
     if not len(images):
         return None
     boxes = np.array([_box(image > 0) for image in images])
-    extent = (boxes[:, 2:] - boxes[:, :2]).max(1)
-    by_mass = np.std([_centre_of_mass(image) for image in images], 0).max() < 0.5
-    return {"extent": int(np.median(extent)), "by_mass": bool(by_mass)}
+    low, extent, high = np.percentile((boxes[:, 2:] - boxes[:, :2]).max(1), [25, 50, 75])
+    by_mass = bool(np.std([_centre_of_mass(image) for image in images], 0).max() < 0.5)
+    centred = by_mass or (boxes[:, 2:] + boxes[:, :2]).std(0).max() < 2
+    trimmed = high - low <= 1 and centred and not resized
+    return {"extent": int(extent) if trimmed else None, "by_mass": by_mass}
 
 
 def fit(image: Image.Image, schema: Schema) -> Image.Image:
@@ -27,12 +32,12 @@ def fit(image: Image.Image, schema: Schema) -> Image.Image:
     channels, height, width = schema.shape
     if image.mode != (mode := "L" if channels == 1 else "RGB"):
         image = image.convert(mode)
-    if not schema.framing:
+    on_black = not schema.framing or _on_black(np.asarray(image))
+    if not (schema.framing and schema.framing["extent"]):
+        image = image if on_black else ImageOps.invert(image)
         return image.resize((width, height), Image.Resampling.LANCZOS)
-    if image.size == (width, height):
-        edge = _edge(np.asarray(image))
-        if (edge < 16).sum() >= max(1, (edge > 250).sum()):
-            return image
+    if on_black and image.size == (width, height):
+        return image
     image.thumbnail((16 * width, 16 * height))
     ink = _ink(np.asarray(image, float))
     solid = Image.fromarray(ink)
@@ -53,6 +58,11 @@ def fit(image: Image.Image, schema: Schema) -> Image.Image:
         corner = min(max(left, 0), width - size[0]), min(max(top, 0), height - size[1])
         canvas.paste(Image.fromarray(pixels.round().astype(np.uint8)), corner)
     return canvas
+
+
+def _on_black(grey: np.ndarray) -> bool:
+    edge = _edge(grey)
+    return bool((edge < 16).sum() >= max(1, (edge > 250).sum()))
 
 
 def _ink(grey: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ class Rows:
     label: str | None = None  # a table's label column
     classes: list[str] | None = None  # what the labels 0, 1, ... stand for, where the source says
     files: list[str] | None = None  # the image file behind each row
+    resized: bool = False  # some of those files had another size
 
 
 @dataclass

@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from ..errors import InputError
 from . import table_columns
 from .rows import Rows, Schema, check_size
-from .table_layout import NUMBER, Layout, infer, records
+from .table_layout import BOOLEANS, NUMBER, Layout, infer, records
 
 MISSING = {"", "?", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL"}
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -25,7 +26,7 @@ def read(path: Path, label: str | None, like: Schema | None, labelled: bool) -> 
     try:
         with path.open(encoding="utf-8-sig") as file:
             head = list(itertools.islice(file, 200))
-            layout = infer(source, head, label)
+            layout = infer(source, head, label, like and like.columns or [])
             features, column = table_columns.choose(source, layout, label, like)
             if not features:
                 raise InputError(f"{path}: has no feature columns")
@@ -132,6 +133,8 @@ class Parser:
         return np.array(rows, float).reshape(len(rows), len(self.features)), labels
 
     def number(self, cell: str, line: str, column: int) -> float:
+        if cell.lower() in BOOLEANS and column in self.layout.flags:
+            return BOOLEANS[cell.lower()]
         value = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else math.nan
         if not math.isfinite(value):
             cause = "the value is missing" if cell in MISSING else f"{cell[:40]!r} is not a number"
@@ -154,7 +157,19 @@ class Parser:
         X = np.frombuffer(self.values, self.dtype).reshape(-1, len(self.features))
         if self.label is None:
             return X, None
-        last, others = self.labels[-1], set(self.labels[:-1])
-        if ends_early and last not in others and any(name.startswith(last) for name in others):
-            raise InputError(f"{self.source}: looks cut off within its last label, {last!r}")
+        self.check_ends(ends_early)
         return X, np.array(self.labels, object)
+
+    def check_ends(self, ends_early: bool) -> None:
+        """A first or last label that no other row has may not be a label at all."""
+        counts, first, last = Counter(self.labels), self.labels[0], self.labels[-1]
+        if counts[last] == 1 and ends_early and sum(name.startswith(last) for name in counts) > 1:
+            raise InputError(f"{self.source}: looks cut off within its last label, {last!r}")
+        if counts[last] == 1 and re.fullmatch(r"(?i)(grand )?(totals?|sum|average|mean):?", last):
+            raise InputError(f"{self.source}: the last row, {last!r}, is a summary; remove it")
+        alone = [name for name in counts if counts[name] == 1]
+        if alone == [first] and not self.layout.names and len(self.labels) > 5 * len(counts):
+            raise InputError(
+                f"{self.source}, line {self.layout.start + 1}: no other row is a {first!r}; "
+                "if this is the header, name that column 'label', or give it as --label"
+            )

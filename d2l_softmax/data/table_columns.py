@@ -46,7 +46,9 @@ def choose(
     features = None
     if names and like and like.columns:
         features = [usable[i] for i in match(source, [names[i] for i in usable], like.columns)]
-    elif like and len(usable) == math.prod(like.shape) and not (label or layout.text):
+    elif (
+        like and len(usable) == math.prod(like.shape) and not label and layout.text == layout.flags
+    ):
         features = usable
     others = sorted(set(usable) - set(features or []))
 
@@ -61,11 +63,19 @@ def choose(
         for known in ({key(like.label)} if like and like.label else set(), LABEL_NAMES, spare):
             found = found or [i for i in others if key(names[i]) in known]
     words = [i for i in others if i in layout.text]
-    found = found or words
+    if (
+        not found
+        and (found := [i for i in words if i not in layout.flags] or words)
+        and not features
+    ):
+        if found[0] not in (usable[0], usable[-1]):
+            raise InputError(f"{source}: {layout.describe(found[0])} holds text; {ASK}")
+        if len(found) == 1 and names:
+            notify(f"{source}: taking {layout.describe(found[0])} as the label")
     if len(found) > 1 and not (features and not label):
         options = " and ".join(layout.describe(i) for i in found[:3])
         raise InputError(f"{source}: {options} could each be the label; {ASK}")
-    if not features and (stray := [i for i in words if i not in found]):
+    if not features and (stray := [i for i in words if i not in found + layout.flags]):
         raise InputError(
             f"{source}: {layout.describe(stray[0])} holds text, but features must be numbers; "
             "remove it, encode it, or make it the label with --label"

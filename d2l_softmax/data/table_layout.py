@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from ..errors import InputError, notify
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-INDEX_NAME = re.compile(r"unnamed: ?0(\.\d+)?|index|level_0|id", re.IGNORECASE)
+BOOLEANS = {"true": 1.0, "false": 0.0}
+INDEX_NAME = re.compile(
+    r"(?i:unnamed: ?0(\.\d+)?|index|level_0|row|no\.?|#|(.*[ _.])?id)|.*[a-z]I[dD]"
+)
 
 
 @dataclass
@@ -20,6 +23,7 @@ class Layout:
     names: list[str] | None
     usable: list[int]  # all columns but empty ones and row numbers
     text: list[int]  # the usable columns that hold words
+    flags: list[int]  # those of them that hold only true and false
 
     def describe(self, column: int) -> str:
         name = self.names and self.names[column]
@@ -37,7 +41,8 @@ def records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]
         above = reader.line_num
 
 
-def infer(source: str, lines: list[str], label: str | None) -> Layout:
+def infer(source: str, lines: list[str], label: str | None, keep: list[str]) -> Layout:
+    """`keep` names columns that are features, whatever they look like."""
     separator = _separator(lines)
     rows = list(records(lines, separator))
     body = [cells for _, cells in rows if any(map(NUMBER.fullmatch, cells))]
@@ -67,12 +72,15 @@ def infer(source: str, lines: list[str], label: str | None) -> Layout:
     data = [cells for _, cells in rows if len(cells) == width]
     usable = []
     for i in filled:
-        if not _is_index(i, names, [cells[i] for cells in data], label):
+        if (names and names[i] in keep) or not _is_index(
+            i, names, [cells[i] for cells in data], label
+        ):
             usable.append(i)
         elif not names or names[i]:
-            notify(f"{source}: column {i + 1} numbers the rows, so it is not a feature")
+            notify(f"{source}: column {i + 1} identifies the rows, so it is not a feature")
     text = sorted(set(usable) - set(numeric))
-    return Layout(separator, rows[0][0], width, names, usable, text)
+    flags = [i for i in text if all(cells[i].lower() in BOOLEANS for cells in data)]
+    return Layout(separator, rows[0][0], width, names, usable, text, flags)
 
 
 def _separator(lines: list[str]) -> str:
@@ -95,7 +103,7 @@ def _is_title(cells: list[str], width: int, filled: list[int], numeric: list[int
     """A title is words, and fills too few cells to be a header or a row."""
     content = [cell for cell in cells if cell]
     if len(content) == 1 and len(filled) > 2:
-        return not NUMBER.fullmatch(content[0])
+        return True
     sparse = len(content) <= len(filled) / 2 or (len(cells) != width and len(content) <= 2)
     return sparse and not NUMBER.fullmatch(content[0]) and not _is_row(cells, numeric)
 
@@ -123,7 +131,10 @@ def _is_index(i: int, names: list[str] | None, cells: list[str], label: str | No
         return i == 0 and len(cells) > 20 and _counts(cells)
     if label and names[i].casefold() == label.casefold():
         return False
-    unique = len(set(cells)) == len(cells)
+    measured = any(
+        NUMBER.fullmatch(cell) and not float(cell.replace(",", ".")).is_integer() for cell in cells
+    )
+    unique = len(set(cells)) == len(cells) and not measured
     if not names[i]:
         return not any(names[:i]) or (unique and all(map(str.isdigit, cells)))
     return bool(INDEX_NAME.fullmatch(names[i])) and (unique or ":" in names[i])

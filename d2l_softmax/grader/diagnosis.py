@@ -11,7 +11,7 @@ import numpy as np
 
 from . import book, course, update
 from .calling import Stop, Subject, parameters
-from .findings import KINDS, Result
+from .findings import COURSE, KINDS, Result
 
 DIAGNOSES: dict[str, Callable[[Any, Result], Subject]] = {
     "softmax_loss": partial(course.diagnose, "softmax_loss"),
@@ -64,7 +64,7 @@ def _as_kind(function: Any, kind: str, result: Result) -> Result:
 
 
 def _kinds(function: Any, name: str) -> list[str]:
-    """By the number of parameters, then by the name. Of two kinds, the better fit is kept."""
+    """By the name, then by the number of parameters. Of two kinds, the better fit is kept."""
     names = parameters(function)
     if "sgd" in name or (len(names) > 2 and "lr" in names):
         return ["sgd"]
@@ -72,18 +72,10 @@ def _kinds(function: Any, name: str) -> list[str]:
         return ["accuracy"]
     if "svm" in name or "hinge" in name:
         return ["svm_loss"]
-    if "softmax_loss" in name and len(names) != 2:
+    if name in COURSE or (len(names) > 3 and "softmax" in name):
         return ["softmax_loss"]
-    if name == "cross_entropy":
+    if len(names) > 3 and name != "cross_entropy":
+        return ["softmax_loss", "svm_loss"]
+    if "entropy" in name or "loss" in name:
         return ["cross_entropy"]
-    if "softmax" in name:
-        return [
-            "softmax_loss"
-            if len(names) > 3
-            else "cross_entropy"
-            if "loss" in name or "entropy" in name
-            else "softmax"
-        ]
-    return {1: ["softmax"], 2: ["cross_entropy"], 4: ["softmax_loss", "svm_loss"]}.get(
-        len(names), ["cross_entropy"] * ("entropy" in name)
-    )
+    return {1: ["softmax"], 2: ["cross_entropy"]}.get(1 if "softmax" in name else len(names), [])

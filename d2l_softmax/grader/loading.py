@@ -67,59 +67,38 @@ def load(path: Path, wanted: str | None, notes: Result) -> dict[str, Any]:
                 raise Stop("exception", f"while loading, {message}") from None
             notes.add("skipped-line", f"{message}; the rest of the file was run without it")
 
-    if wanted:
-        if not callable(scope.get(wanted)):
-            raise Stop("no-function", f"it defines no function {wanted}")
-        return {wanted: scope[wanted]}
-    defined = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
-    defined |= {
-        node.id
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
-    functions = {
-        name: scope[name] for name in KNOWN if name in defined and callable(scope.get(name))
-    }
-    if functions.keys() & COURSE:  # a `softmax` that they call is a helper, with its own contract
-        helpers = {
-            name
-            for name in defined
-            if name in scope and name not in KNOWN[4:]
-            for name in names_used(scope[name])
-        }
-        functions = {
-            name: f for name, f in functions.items() if name in COURSE or name not in helpers
-        }
+    if wanted and not callable(scope.get(wanted)):
+        raise Stop("no-function", f"it defines no function {wanted}")
+    functions = {name: scope[name] for name in ([wanted] if wanted else _known(tree, scope))}
     if not functions:
-        cause = (
-            notes.findings[0]["message"].partition(";")[0]
-            if notes.findings
-            else "name another with FILE:FUNCTION"
-        )
+        causes = [finding["message"].partition(";")[0] for finding in notes.findings]
+        cause = causes[0] if causes else "name another with FILE:FUNCTION"
         raise Stop("no-function", f"it defines none of {', '.join(KNOWN)} ({cause})")
     return functions
+
+
+def _known(tree: ast.Module, scope: dict[str, Any]) -> list[str]:
+    """The known functions that the file defines, rather than imports."""
+    defined = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    defined |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    found = [name for name in KNOWN if name in defined and callable(scope.get(name))]
+    if not set(found) & set(COURSE):
+        return found
+    # A `softmax` that the course's functions call is a helper, with a contract of its own.
+    callers = [scope.get(name) for name in defined if name in COURSE or name not in KNOWN]
+    helpers = set().union(*map(names_used, callers))
+    return [name for name in found if name in COURSE or name not in helpers]
 
 
 def _prepare(path: Path) -> dict[str, Any]:
     """Bring back the old names, and let the file import its neighbours."""
     past = types.ModuleType("past.builtins")
-    vars(past).update(LISTS, xrange=range, long=int)
+    vars(past).update(LISTS, xrange=range, long=int, basestring=str)
     vars(builtins).update(xrange=range)
     sys.modules.update({"past": types.ModuleType("past"), "past.builtins": past})
-    old = {
-        "float": float,
-        "int": int,
-        "bool": bool,
-        "Inf": np.inf,
-        "NaN": np.nan,
-        "float_": np.float64,
-    }
-    old |= {
-        "mat": np.asmatrix,
-        "asscalar": np.ndarray.item,
-        "row_stack": np.vstack,
-        "product": np.prod,
-    }
+    old: dict[str, Any] = dict(float=float, int=int, bool=bool, float_=np.float64, mat=np.asmatrix)
+    old.update(Inf=np.inf, NaN=np.nan, asscalar=np.ndarray.item, row_stack=np.vstack)
     vars(np).update(old | vars(np))
 
     sys.dont_write_bytecode = True

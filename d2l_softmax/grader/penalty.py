@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .findings import Result
-from .fitting import factor
+from .fitting import Cause, factor
 
 WORDS = {0.5: "half of", 2: "twice", 0.25: "a quarter of", -1: "the negative of"}
 
@@ -43,39 +43,31 @@ def diagnose(
     ):
         if fitted == right:
             continue
-        sizes = [len(probe["y"]) for probe in probes]
-        if fitted == 0:
-            code, words = f"penalty-missing-{part}", f"the penalty is missing from the {part}"
-        elif fitted and part == "gradient" and a == k:
-            size = WORDS.get(fitted / right, f"{fitted / right:g} times")
-            code, words = (
-                "penalty-factor",
-                f"the gradient of the penalty is {size} what your loss implies",
+        code, words = _cause(part, fitted and fitted / right, got[part], units[part], probes)
+        if fitted and part == "gradient" and a == k:
+            words = (
+                f"the gradient of the penalty is {_times(fitted / right)} what your loss implies"
             )
-        elif fitted:
-            size = WORDS.get(fitted / right, f"{fitted / right:g} times")
-            code, words = "penalty-factor", f"the penalty in the {part} is {size} what it should be"
-        elif factor([value * N for value, N in zip(got[part], sizes)], units[part]):
-            code, words = (
-                "penalty-divided-by-n",
-                f"the penalty in the {part} is divided by N, which belongs to the data term alone",
-            )
-        elif factor([value / N for value, N in zip(got[part], sizes)], units[part]):
-            code, words = (
-                "penalty-times-n",
-                f"the penalty is added to the {part} once for every example",
-            )
-        else:
-            code, words = (
-                "wrong-penalty",
-                f"the penalty in the {part} {_other_form(got[part], probes)}",
-            )
-        result.add(
-            code,
-            f"{words}: {rule}",
-            example(probes, [right * unit for unit in units[part]], got[part])
-            | {"of": f"what reg adds to the {part}"},
-        )
+        shown = example(probes, [right * unit for unit in units[part]], got[part])
+        result.add(code, f"{words}: {rule}", shown | {"of": f"what reg adds to the {part}"})
+
+
+def _cause(part: str, ratio: float | None, got: Any, units: Any, probes: list[Any]) -> Cause:
+    """`ratio` is the penalty over the right one, if that is the same on every probe."""
+    subject, sizes = f"the penalty in the {part}", [len(probe["y"]) for probe in probes]
+    if ratio == 0:
+        return f"penalty-missing-{part}", f"the penalty is missing from the {part}"
+    if ratio:
+        return "penalty-factor", f"{subject} is {_times(ratio)} what it should be"
+    if factor([value * N for value, N in zip(got, sizes)], units):
+        return "penalty-divided-by-n", f"{subject} is divided by N, as only the data term should be"
+    if factor([value / N for value, N in zip(got, sizes)], units):
+        return "penalty-times-n", f"{subject} is added once for every example"
+    return "wrong-penalty", f"{subject} {_other_form(got, probes)}"
+
+
+def _times(ratio: float) -> str:
+    return WORDS.get(ratio, f"{ratio:g} times")
 
 
 def _other_form(got: Any, probes: list[dict[str, Any]]) -> str:
