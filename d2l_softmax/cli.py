@@ -89,8 +89,7 @@ def command(*parameters: Callable[[Any], Any]) -> Callable[[Any], click.Command]
 @command(*PROBLEM, LR, *PENALTY, *TRAINING)
 def compare(**options: Any) -> int:
     """Train both tracks and judge whether they agree."""
-    with progress_bar() as progress:
-        return call("compare", progress=progress, **options)
+    return call("compare", **options)
 
 
 @command(
@@ -103,8 +102,7 @@ def compare(**options: Any) -> int:
 )
 def train(**options: Any) -> int:
     """Train one track and save the run."""
-    with progress_bar() as progress:
-        return call("train", progress=progress, **options)
+    return call("train", **options)
 
 
 @command(
@@ -115,8 +113,7 @@ def train(**options: Any) -> int:
 )  # fmt: skip
 def sweep(**options: Any) -> int:
     """Train a grid of learning rates and penalties at once."""
-    with progress_bar() as progress:
-        return call("sweep", progress=progress, **options)
+    return call("sweep", **options)
 
 
 @command(
@@ -203,7 +200,8 @@ def plot(runs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
 
 def call(name: str, *arguments: Any, as_json: bool, as_csv: bool = False, **options: Any) -> int:
-    result = getattr(d2l_softmax, name)(*arguments, **given(options))
+    with progress_bar(wanted="epochs" in options) as progress:
+        result = getattr(d2l_softmax, name)(*arguments, **given(options | {"progress": progress}))
     click.echo(result.to_json() if as_json else result.to_csv()[:-1] if as_csv else result)
     return 0 if result.ok else 1
 
@@ -213,9 +211,9 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Progress | None]:
+def progress_bar(wanted: bool) -> Iterator[Progress | None]:
     """A bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield None
         return
     from tqdm import tqdm
@@ -227,8 +225,6 @@ def progress_bar() -> Iterator[Progress | None]:
             if done == 1:
                 bar.reset(total)
             bar.update()
-            if done == total:
-                bar.close()
 
         yield update
 

@@ -102,7 +102,7 @@ def live() -> Progress:
             from IPython import display, get_ipython
 
             if get_ipython():
-                handle = handle or display.display(display_id=True)
+                handle = handle or display.DisplayHandle()
                 (handle.update if drawn > -math.inf else handle.display)(report.figure())
                 drawn = time.monotonic()
 

@@ -68,5 +68,9 @@ def test_the_notebook_runs_with_live_curves_and_rich_results(tmp_path, offline):
 
     Client(notebook, timeout=100).execute()
     shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", [])]
+    assert all(
+        sum("image/png" in out.get("data", {}) for out in cell.get("outputs", [])) < 2
+        for cell in notebook.cells
+    )
     assert updates and all("image/png" in update for update in updates)
     assert any(re.search("(?s)<table.*<img", data.get("text/html", "")) for data in shown)
