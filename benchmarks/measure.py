@@ -29,10 +29,14 @@ def run(*arguments: Any) -> Result:
 
 
 def in_turn(programs: dict[str, list[Any]], rounds: int) -> dict[str, list[Result]]:
-    """Each round runs every program once, so that a slow spell of the machine hits them all."""
+    """Each round runs the programs in turn, so that a slow spell of the machine hits them all.
+
+    One that takes more than 6 seconds runs in every third round.
+    """
     results: dict[str, list[Result]] = {name: [] for name in programs}
     for i in range(rounds):
         print(f"round {i + 1} of {rounds}", file=sys.stderr)
         for name, arguments in programs.items():
-            results[name].append(run(*arguments))
+            if i % 3 == 0 or results[name][-1]["wall"] < 6:
+                results[name].append(run(*arguments))
     return results

@@ -12,12 +12,17 @@ Batches = Iterable[tuple[Tensor, Tensor]]
 Step = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # X, y -> summed loss, number correct
 
 
+def correct(O: Tensor, y: Tensor) -> Tensor:
+    """How many rows of O (N, C) peak at their label. The count stays on the device."""
+    labels = y.argmax(1) if y.is_floating_point() else y
+    return (O.argmax(1) == labels).sum()
+
+
 def score(model: Model, loss: Loss, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """A batch's summed loss and number correct."""
     O = model(X)
     y = y.to(O.device)
-    labels = y.argmax(1) if y.is_floating_point() else y
-    return loss(O, y).sum(), (O.argmax(1) == labels).sum()
+    return loss(O, y).sum(), correct(O, y)
 
 
 def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:

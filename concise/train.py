@@ -3,7 +3,7 @@
 from torch import Tensor, optim
 
 from .losses import Loss, cross_entropy_loss
-from .metrics import Batches, average, score
+from .metrics import Batches, average, correct
 from .model import Model
 
 
@@ -20,18 +20,23 @@ class Trainer:
         cosine_epochs: int | None = None,
     ) -> None:
         self.model, self.loss = model, loss
-        self.optimizer = optim.SGD([model.weight], lr, momentum, weight_decay=weight_decay)
-        self.optimizer.add_param_group({"params": model.bias, "weight_decay": 0})
+        groups: list[dict] = [{"params": model.parameters()}]
+        if weight_decay:  # on W alone
+            W, b = model.parameters()
+            groups = [{"params": W, "weight_decay": weight_decay}, {"params": b}]
+        self.optimizer = optim.SGD(groups, lr, momentum)
         self.scheduler = None
         if cosine_epochs:
             self.scheduler = optim.lr_scheduler.CosineAnnealingLR(self.optimizer, cosine_epochs)
 
     def gradients(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor, list[Tensor | None]]:
         """The summed loss, the number correct, and the mean loss's gradients [dW, db]."""
-        self.model.zero_grad()
-        loss, count = score(self.model, self.loss, X, y)
-        (loss / len(y)).backward()
-        return loss.detach(), count, [self.model.weight.grad, self.model.bias.grad]
+        W, b = self.model.weight, self.model.bias
+        W.grad = b.grad = None  # what zero_grad() does, without its overhead
+        O, y = self.model(X), y.to(W.device)
+        loss = self.loss(O, y).mean()
+        loss.backward()
+        return loss.detach() * len(y), correct(O, y), [W.grad, b.grad]
 
     def step(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """Learn from one batch, and return its summed loss and number correct."""

@@ -93,6 +93,8 @@ class Experiment:
             W, b = W.repeat(len(grid), 1, 1), b.repeat(len(grid), 1, 1)
         elif settings.compile:
             lr = W.new_tensor(lr)  # a new float each epoch would compile again
+        if track == "concise":
+            self.train.expand()  # MKL's products run a tenth faster after a plain gather
         cosine_epochs = settings.epochs if settings.schedule == "cosine" else None
         model = TRACKS[track].Model(W, b)
         trainer = TRACKS[track].Trainer(

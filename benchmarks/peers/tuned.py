@@ -17,7 +17,7 @@ def fit(lr: float, weight_decay: float, rows: int) -> list[tuple[float, ...]]:
     net, criterion = nn.Linear(784, 10, device=args.device), nn.CrossEntropyLoss()
     nn.init.normal_(net.weight, std=0.01)
     nn.init.zeros_(net.bias)
-    optimizer = torch.optim.SGD(net.parameters(), lr, weight_decay=weight_decay, fused=True)
+    optimizer = torch.optim.SGD(net.parameters(), lr, weight_decay=weight_decay, fused=X.is_cuda)
     history: list[tuple[float, ...]] = []
     for _ in range(args.epochs):
         start, sums = time.perf_counter(), torch.zeros(2, device=args.device)

@@ -48,7 +48,7 @@ def fits(size: int, device: torch.device) -> bool:
 class Resident(Dataset[tuple[Tensor, Tensor]]):
     """A split that lives on the device, or on the host if it is too large for it.
 
-    Bytes stay bytes until they are fetched: that is a quarter of the memory and no slower.
+    Bytes stay bytes until they are fetched: a quarter of the memory, and nearly as fast.
     Other values are scaled once, in float64, which keeps the digits of large readings.
     """
 
@@ -65,6 +65,12 @@ class Resident(Dataset[tuple[Tensor, Tensor]]):
                 X[i : i + 4096] = scaling(torch.from_numpy(split.X[i : i + 4096].astype(float)))
         home = device if fits(X.nbytes, device) else "cpu"
         self.X, self.y = X.to(home), torch.from_numpy(split.y).to(home)
+
+    def expand(self) -> None:
+        """Scale bytes now, to the same numbers, if that takes no more than 1 GiB."""
+        size = self.X.numel() * self.scaling.scale.itemsize
+        if self.X.dtype == torch.uint8 and size <= 2**30 and fits(size, self.device):
+            self.X, self.y = self.ready(self.X, self.y)
 
     def __len__(self) -> int:
         return len(self.y)
