@@ -122,13 +122,14 @@ ROWS = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--rounds", type=int, default=13)
+    parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         run("-c", UNPACK)
         os.environ.update(D2L_SOFTMAX_DATA=folder, MPLBACKEND="agg", JAX_PLATFORMS="cpu")
         results = in_turn(programs(args.device), args.rounds)
+        paired = run(PEERS / "paired.py", ".", "--device", args.device, "--epochs", 100)
     print(f"{args.device}, {os.cpu_count()} cores, torch {version('torch')}\n")
     check_same_work(results)
     print("| measure | ours | peer (its figure / ours) |\n|---|---|---|")
@@ -139,6 +140,10 @@ def main() -> None:
             mine = value.pop(ours)
             others = (f"{name} {form.format(v)} ({v / mine:.2f}x)" for name, v in value.items())
             print(f"| {measure} | {ours} {form.format(mine)} | {'; '.join(others)} |")
+    for track in "scratch", "concise":
+        ratio = median(theirs / mine for theirs, mine in zip(paired["tuned"], paired[track]))
+        mine, theirs = (f"{1000 * median(paired[name]):.1f} ms" for name in (track, "tuned"))
+        print(f"| epoch, paired | {track} {mine} | tuned {theirs} ({ratio:.2f}x) |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Five built-in losses. Each maps logits O (N, C) and labels y (N,) to one value an example."""
+"""Five built-in losses. Each maps logits O (N, C) and labels y (N,) to the batch's mean loss."""
 
 from collections.abc import Callable
 
@@ -15,24 +15,24 @@ def targets(O: Tensor, y: Tensor) -> Tensor:
     return F.one_hot(y, O.shape[1]).to(O)
 
 
-cross_entropy_loss = nn.CrossEntropyLoss(reduction="none")
+cross_entropy_loss = nn.CrossEntropyLoss()
 
 
 def hinge_loss(O: Tensor, y: Tensor, margin: float = 1.0) -> Tensor:
     C = O.shape[1]  # PyTorch averages over the classes, where CS231n sums
-    return F.multi_margin_loss(O, y, margin=margin, reduction="none") * C
+    return F.multi_margin_loss(O, y, margin=margin) * C
 
 
 def squared_loss(O: Tensor, y: Tensor) -> Tensor:
-    return F.mse_loss(O, targets(O, y), reduction="none").sum(1) / 2
+    return F.mse_loss(O, targets(O, y), reduction="sum") / len(O) / 2
 
 
 def l1_loss(O: Tensor, y: Tensor) -> Tensor:
-    return F.l1_loss(O, targets(O, y), reduction="none").sum(1)
+    return F.l1_loss(O, targets(O, y), reduction="sum") / len(O)
 
 
 def huber_loss(O: Tensor, y: Tensor, delta: float = 1.0) -> Tensor:
-    return F.huber_loss(O, targets(O, y), delta=delta, reduction="none").sum(1)
+    return F.huber_loss(O, targets(O, y), delta=delta, reduction="sum") / len(O)
 
 
 LOSSES: dict[str, Loss] = {

@@ -22,7 +22,7 @@ def score(model: Model, loss: Loss, X: Tensor, y: Tensor) -> tuple[Tensor, Tenso
     """A batch's summed loss and number correct."""
     O = model(X)
     y = y.to(O.device)
-    return loss(O, y).sum(), correct(O, y)
+    return loss(O, y) * len(y), correct(O, y)
 
 
 def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:

@@ -34,7 +34,7 @@ class Trainer:
         W, b = self.model.weight, self.model.bias
         W.grad = b.grad = None  # what zero_grad() does, without its overhead
         O, y = self.model(X), y.to(W.device)
-        loss = self.loss(O, y).mean()
+        loss = self.loss(O, y)
         loss.backward()
         return loss.detach() * len(y), correct(O, y), [W.grad, b.grad]
 

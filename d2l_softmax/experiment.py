@@ -81,7 +81,7 @@ class Experiment:
             return loss
         if track == "scratch":
             return partial(loss, smoothing=smoothing)
-        return nn.CrossEntropyLoss(reduction="none", label_smoothing=smoothing)
+        return nn.CrossEntropyLoss(label_smoothing=smoothing)
 
     def trainer(self, track: str, grid: list[tuple[float, float]] | None = None) -> Any:
         """A track's trainer at the starting weights. A grid of (lr, weight_decay) makes a stack."""

@@ -76,7 +76,7 @@ class Judge:
         with torch.inference_mode(False):
             X, y = X[smooth].clone(), y[smooth].clone()
             twin = type(self.concise.model)(model.W, model.b)
-            loss = self.concise.loss(twin(X), y).mean()
+            loss = self.concise.loss(twin(X), y)
             theirs = torch.autograd.grad(loss, list(twin.parameters()))
         return gap(self.shadow.gradients(X, y)[2], theirs)
 

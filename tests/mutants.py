@@ -21,15 +21,15 @@ MISTAKES = [
     ("scratch/cs231n.py", "o - o.max()", "o"),
     ("scratch/cs231n.py", "dW / N", "dW"),
     ("concise/train.py", "loss.backward()", "(-loss).backward()"),
-    ("concise/train.py", ".mean()", ".sum()"),
+    ("concise/losses.py", " / len(O)", ""),
     ("concise/train.py", ": weight_decay}", ": weight_decay / 2}"),
     ("concise/train.py", "lr, momentum)", "lr, momentum, weight_decay=weight_decay)"),
     ("concise/metrics.py", "total / n", "total / len(y)"),
-    ("concise/losses.py", '"none") * C', '"none")'),
+    ("concise/losses.py", "margin) * C", "margin)"),
     (
         "concise/losses.py",
-        'nn.CrossEntropyLoss(reduction="none")',
-        'lambda O, y: F.nll_loss(O - O.exp().sum(1, True).log(), y, reduction="none")',
+        "nn.CrossEntropyLoss()",
+        "lambda O, y: F.nll_loss(O - O.exp().sum(1, True).log(), y)",
     ),
 ]
 

@@ -84,7 +84,7 @@ def test_softmax_is_stable_at_any_finite_logits(O):
     O, y = torch.tensor(O), torch.tensor([0, 3, 1])
     same(scratch.softmax(O), O.softmax(1))
     loss, dO = scratch.LOSSES["cross-entropy"](O, y)
-    same(loss, concise.LOSSES["cross-entropy"](O, y))
+    same(loss, nn.CrossEntropyLoss(reduction="none")(O, y))
     same(dO.sum(1), torch.zeros(3).double())
 
 
@@ -109,7 +109,7 @@ def test_the_courses_functions_against_autograd(form, kind, name, device, dtype)
     W, b, X, y = problem(device, dtype)
     folded = torch.cat([W.T, b[None]]).requires_grad_()
     X = torch.cat([X, X.new_ones(N, 1)], 1)
-    loss = concise.LOSSES[name](X @ folded, y).mean() + 0.3 * folded.square().sum()
+    loss = concise.LOSSES[name](X @ folded, y) + 0.3 * folded.square().sum()
     ours = getattr(scratch, f"{kind}_loss_{form}")(folded.detach(), X, y, 0.3)
     same(ours, (loss, torch.autograd.grad(loss, folded)[0]), dtype)
 

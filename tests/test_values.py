@@ -19,9 +19,9 @@ COURSE = [
 ]
 
 
-def values(track, name, O, y, **options):
+def mean_loss(track, name, O, y, **options):
     result = track.LOSSES[name](torch.as_tensor(O), torch.as_tensor(y), **options)
-    return (result[0] if track is scratch else result).tolist()
+    return float(result[0].mean() if track is scratch else result)
 
 
 def test_the_books_probabilities():
@@ -33,9 +33,9 @@ def test_the_books_probabilities():
 
 @TRACKS
 def test_the_courses_examples(track):
-    assert values(track, "hinge", [[-2.85, 0.86, 0.28]], [2]) == approx([1.58])
-    assert values(track, "cross-entropy", [[-2.85, 0.86, 0.28]], [2]) == approx([1.0402], abs=1e-4)
-    assert values(track, "hinge", [[13.0, -7, 11]], [0], margin=10) == approx([8])
+    assert mean_loss(track, "hinge", [[-2.85, 0.86, 0.28]], [2]) == approx(1.58)
+    assert mean_loss(track, "cross-entropy", [[-2.85, 0.86, 0.28]], [2]) == approx(1.0402, abs=1e-4)
+    assert mean_loss(track, "hinge", [[13.0, -7, 11]], [0], margin=10) == approx(8)
 
 
 def test_softmax():
@@ -72,14 +72,14 @@ def test_the_penalty_is_reg_times_the_sum_of_squares(function):
 @pytest.mark.parametrize(
     "O, y, expected",
     [
-        ([[200.0, 0]], [1], [200]),
-        ([[1000.0, 1000], [0, 0]], [0, 1], [math.log(2)] * 2),
-        ([[0, -math.inf]], [0], [0]),
-        ([[3e38, -3e38]], [0], [0]),
+        ([[200.0, 0]], [1], 200),
+        ([[1000.0, 1000], [0, 0]], [0, 1], math.log(2)),
+        ([[0, -math.inf]], [0], 0),
+        ([[3e38, -3e38]], [0], 0),
     ],
 )
 def test_extreme_logits(track, O, y, expected):
-    assert values(track, "cross-entropy", O, y) == approx(expected)
+    assert mean_loss(track, "cross-entropy", O, y) == approx(expected)
 
 
 @pytest.mark.parametrize("function", COURSE[:2])

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterator
 
 import torch
 from common import args, read, report
@@ -13,12 +14,11 @@ from torch import nn
 )
 
 
-def fit(lr: float, weight_decay: float, rows: int) -> list[tuple[float, ...]]:
+def fit(lr: float, weight_decay: float, rows: int) -> Iterator[tuple[float, ...]]:
     net, criterion = nn.Linear(784, 10, device=args.device), nn.CrossEntropyLoss()
     nn.init.normal_(net.weight, std=0.01)
     nn.init.zeros_(net.bias)
     optimizer = torch.optim.SGD(net.parameters(), lr, weight_decay=weight_decay, fused=X.is_cuda)
-    history: list[tuple[float, ...]] = []
     for _ in range(args.epochs):
         start, sums = time.perf_counter(), torch.zeros(2, device=args.device)
         total, right = sums
@@ -34,13 +34,12 @@ def fit(lr: float, weight_decay: float, rows: int) -> list[tuple[float, ...]]:
         scores, seconds = (sums / rows).tolist(), time.perf_counter() - start
         with torch.no_grad():
             accuracy = (net(X_test).argmax(1) == y_test).float().mean().item()
-        history.append((*scores, accuracy, seconds))
-    return history
+        yield *scores, accuracy, seconds
 
 
-if args.grid:
-    runs = [fit(lr, weight_decay, 54000) for lr, weight_decay in args.grid]
+if __name__ == "__main__" and args.grid:
+    runs = [list(fit(lr, weight_decay, 54000)) for lr, weight_decay in args.grid]
     results = [{"train_loss": run[-1][0]} for run in runs]
     print(json.dumps({"results": results, "seconds": sum(row[3] for run in runs for row in run)}))
-else:
-    report(fit(0.1, 0, 60000))
+elif __name__ == "__main__":
+    report(list(fit(0.1, 0, 60000)))
