@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-import scratch
-
 from . import folders
 from .data import dataset
 from .data.dataset import Split
@@ -24,9 +22,10 @@ class Evaluation(Report):
         self.predicted = logits.argmax(1).numpy()
         self.confusion = np.bincount(split.y * C + self.predicted, minlength=C * C).reshape(C, C)
         self.accuracy = float(self.confusion.trace() / len(split))
-        self.has_probabilities = run.config["loss"] == "cross-entropy"
-        if self.has_probabilities:
-            self.confidence = scratch.softmax(logits.double()).amax(1).numpy()
+        P = run.probabilities(logits)
+        self.has_probabilities = P is not None
+        if P is not None:
+            self.confidence = P.max(1)
         else:  # the winning score's lead over the next
             self.confidence = -logits.topk(2).values.diff()[:, 0].numpy()
         wrong = np.flatnonzero(self.predicted != split.y)

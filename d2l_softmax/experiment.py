@@ -1,7 +1,7 @@
 """What every run of one configuration shares: data, starting weights and batch order."""
 
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -93,8 +93,6 @@ class Experiment:
             W, b = W.repeat(len(grid), 1, 1), b.repeat(len(grid), 1, 1)
         elif settings.compile:
             lr = W.new_tensor(lr)  # a new float each epoch would compile again
-        if track == "concise":
-            self.train.expand()  # MKL's products run a tenth faster after a plain gather
         cosine_epochs = settings.epochs if settings.schedule == "cosine" else None
         model = TRACKS[track].Model(W, b)
         trainer = TRACKS[track].Trainer(
@@ -127,10 +125,13 @@ class Experiment:
             return None
         return f"Diverged in epoch {row['epoch']}: {cause}."
 
+    @cached_property
+    def origin(self) -> dict[str, Any]:
+        return self.data.origin | {"test_fingerprint": self.data.test.fingerprint()}
+
     def new_run(self, track: str) -> Run:
         data = self.data
-        origin = data.origin | {"test_fingerprint": data.test.fingerprint()}
         return Run(
-            data.name, track, str(self.device), asdict(self.config), origin, data.schema,
+            data.name, track, str(self.device), asdict(self.config), self.origin, data.schema,
             self.scaling, self.W.cpu(), self.b.cpu(), test=data.test,
         )  # fmt: skip

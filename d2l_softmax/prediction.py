@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-import scratch
-
 from . import folders
 from .data import arrays, dataset, idx, images
 from .data.rows import Rows, Schema
@@ -110,11 +108,7 @@ def predict(
             for i in np.flatnonzero(~X.any((1, 2, 3)))[:5]:
                 notify(f"{names[i]} is blank, so its label means nothing")
         logits = run.logits(X, device)
-        P = (
-            scratch.softmax(logits.double()).numpy()
-            if run.config["loss"] == "cross-entropy"
-            else None
-        )
+        P = run.probabilities(logits)
         result = Prediction(run, names, X, [run.classes[k] for k in logits.argmax(1).tolist()], P)
         if folder:
             with folders.atomic(folder / "predictions.csv") as path:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -70,10 +71,14 @@ class Run(Report):
     def logits(self, X: Any, device: str | torch.device = "auto") -> Tensor:
         """(N, C) on the CPU, for an array in the form that `schema` describes."""
         model = self.model("scratch", device)
-        rows = Resident(
-            Split(X, torch.zeros(len(X)).numpy()), self.scaling, model.W.device, model.W.dtype
-        )
+        rows = Resident(Split(X, np.zeros(len(X))), self.scaling, model.W.device, model.W.dtype)
         return torch.cat([model(batch).cpu() for batch, _ in Loader(rows, 1024)])
+
+    def probabilities(self, logits: Tensor) -> np.ndarray | None:
+        """Only cross-entropy's logits stand for probabilities."""
+        if self.config["loss"] != "cross-entropy":
+            return None
+        return scratch.softmax(logits.double()).numpy()
 
     def headline(self, without: tuple[str, ...] = ()) -> str:
         """The data and the settings that matter, in one line."""

@@ -72,7 +72,6 @@ def load(
         splits = read(data, label)
     first = splits[0]
     second = next((rows for rows in splits[1:] if rows.labels is not None), None)
-    _check_values(first)
     shape = _pixel_shape(first)
     schema = Schema(
         shape or first.X.shape[1:], bool(shape), [], bool(first.classes), first.columns, first.label
@@ -197,10 +196,9 @@ def _intensities(X: np.ndarray, high: float) -> np.ndarray:
 
 def _pixel_shape(rows: Rows) -> tuple[int, ...] | None:
     """The shape of one image, if the rows are pictures rather than measurements."""
-    X = rows.X
+    X, (low, high) = rows.X, _check_values(rows)
     if rows.files or rows.classes:
         return X.shape[1:]
-    low, high = _check_values(rows)
     if low < 0 or high > 255 or 1 < high < 128:
         return None
     if X.ndim == 4:
