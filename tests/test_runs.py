@@ -20,7 +20,7 @@ from d2l_softmax import folders, plots, plotting
 from d2l_softmax.data import photos
 from d2l_softmax.data.rows import Schema
 
-VERSION_1 = Path(__file__).parent / "fixtures/run-v1"
+VERSION_1 = Path(__file__).parent / "fixtures/v1/iris-run"
 
 
 def test_a_version_1_run_opens_whole(device):
