@@ -1,44 +1,22 @@
-"""Five built-in losses. Each maps logits O (N, C) and labels y (N,) to the batch's mean loss."""
+"""Softmax and cross-entropy in one stable call."""
 
 from collections.abc import Callable
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-Loss = Callable[[Tensor, Tensor], Tensor]
+Loss = Callable[[Tensor, Tensor], Tensor]  # O, y -> the batch's mean loss
+
+criterion = nn.CrossEntropyLoss(ignore_index=-(2**63))  # by default it skips the label -100
 
 
 def targets(O: Tensor, y: Tensor) -> Tensor:
     """One-hot rows (N, C). Labels shaped (N, 1) would broadcast, so they are refused."""
-    if y.shape != O.shape[:1]:
+    if y.shape != O.shape[:1] or y.is_floating_point():
         raise ValueError(f"y must be {len(O)} integer labels")
-    return F.one_hot(y, O.shape[1]).to(O)
+    return F.one_hot(y.long(), O.shape[1]).to(O)
 
 
-cross_entropy_loss = nn.CrossEntropyLoss()
-
-
-def hinge_loss(O: Tensor, y: Tensor, margin: float = 1.0) -> Tensor:
-    C = O.shape[1]  # PyTorch averages over the classes, where CS231n sums
-    return F.multi_margin_loss(O, y, margin=margin) * C
-
-
-def squared_loss(O: Tensor, y: Tensor) -> Tensor:
-    return F.mse_loss(O, targets(O, y), reduction="sum") / len(O) / 2
-
-
-def l1_loss(O: Tensor, y: Tensor) -> Tensor:
-    return F.l1_loss(O, targets(O, y), reduction="sum") / len(O)
-
-
-def huber_loss(O: Tensor, y: Tensor, delta: float = 1.0) -> Tensor:
-    return F.huber_loss(O, targets(O, y), delta=delta, reduction="sum") / len(O)
-
-
-LOSSES: dict[str, Loss] = {
-    "cross-entropy": cross_entropy_loss,
-    "hinge": hinge_loss,
-    "squared": squared_loss,
-    "l1": l1_loss,
-    "huber": huber_loss,
-}
+def cross_entropy_loss(O: Tensor, y: Tensor) -> Tensor:
+    """From logits O (N, C), and class labels (N,) or rows of probabilities (N, C)."""
+    return criterion(O, y if y.is_floating_point() else y.long())

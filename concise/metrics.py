@@ -18,13 +18,6 @@ def correct(O: Tensor, y: Tensor) -> Tensor:
     return (O.argmax(1) == labels).sum()
 
 
-def score(model: Model, loss: Loss, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """A batch's summed loss and number correct."""
-    O = model(X)
-    y = y.to(O.device)
-    return loss(O, y) * len(y), correct(O, y)
-
-
 def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
     """Mean loss and accuracy over examples, so that a short batch weighs less."""
     total, right, n = torch.tensor(0.0), torch.tensor(0), 0
@@ -34,7 +27,13 @@ def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
     return total / n, right.to(total) / n
 
 
-@torch.no_grad()
 def evaluate(model: Model, loss: Loss, batches: Batches) -> tuple[Tensor, Tensor]:
     """Mean loss and accuracy, with no update."""
-    return average(lambda X, y: score(model, loss, X, y), batches)
+
+    def score(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        O = model(X)
+        y = y.to(O.device)
+        return loss(O, y) * len(y), correct(O, y)
+
+    with torch.no_grad():
+        return average(score, batches)

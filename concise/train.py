@@ -14,7 +14,7 @@ class Trainer:
         self,
         model: Model,
         loss: Loss = cross_entropy_loss,
-        lr: float | Tensor = 0.1,
+        lr: float = 0.1,
         weight_decay: float = 0.0,
         momentum: float = 0.0,
         cosine_epochs: int | None = None,
@@ -31,10 +31,11 @@ class Trainer:
 
     def gradients(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor, list[Tensor | None]]:
         """The summed loss, the number correct, and the mean loss's gradients [dW, db]."""
-        W, b = self.model.weight, self.model.bias
-        W.grad = b.grad = None  # what zero_grad() does, without its overhead
-        O, y = self.model(X), y.to(W.device)
+        O = self.model(X)
+        y = y.to(O.device)
         loss = self.loss(O, y)
+        W, b = self.model.weight, self.model.bias
+        W.grad = b.grad = None  # backward() adds to what is there
         loss.backward()
         return loss.detach() * len(y), correct(O, y), [W.grad, b.grad]
 

@@ -1,12 +1,12 @@
 """Softmax regression by hand: tensor arithmetic only, with no autograd.
 
-Read model, losses, metrics, train, then cs231n. The axes are N examples, D features
-and C classes. `...` stands for optional leading axes, which hold a stack of models;
-on a first reading, ignore them.
+The chapter is model, losses, metrics and train, in that order. `more` and `cs231n` go beyond it.
+The axes are N examples, D features and C classes.
 """
 
 from .cs231n import softmax_loss_naive, softmax_loss_vectorized, svm_loss_naive, svm_loss_vectorized
-from .losses import LOSSES, cross_entropy, entropy, log_softmax, one_hot, softmax
+from .losses import cross_entropy, cross_entropy_loss, one_hot
 from .metrics import accuracy, average, evaluate
-from .model import Model
+from .model import Model, softmax
+from .more import LOSSES, entropy, log_softmax
 from .train import Trainer, sgd

@@ -6,8 +6,9 @@ Here W is (D, C) and X is (N, D). For a bias, give X a column of ones and W one 
 import torch
 from torch import Tensor
 
-from .losses import Loss, cross_entropy_loss, hinge_loss, targets
+from .losses import Loss, cross_entropy_loss, targets
 from .model import Model
+from .more import hinge_loss
 
 
 def softmax_loss_naive(W: Tensor, X: Tensor, y: Tensor, reg: float) -> tuple[Tensor, Tensor]:

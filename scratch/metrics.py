@@ -13,23 +13,17 @@ Step = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # X, y -> summed loss,
 
 
 def correct(O: Tensor, y: Tensor) -> Tensor:
-    """How many rows of O (..., N, C) peak at their label. The count stays on the device."""
-    labels = y.argmax(-1) if y.is_floating_point() else y
-    return (O.max(-1).indices == labels.to(O.device)).sum(-1)
+    """How many rows of O (N, C) peak at their label. The count stays on the device."""
+    labels = y.argmax(1) if y.is_floating_point() else y
+    return (O.max(1).indices == labels).sum()
 
 
 def accuracy(y_hat: Tensor, y: Tensor) -> float:
     """The book's accuracy: a count, from scores (N, C) or predicted classes (N,)."""
+    y = y.to(y_hat.device)
     if y_hat.ndim == 1:
         return float((y_hat == y.view_as(y_hat)).sum())
-    targets(y_hat, y)  # raises on labels that would otherwise count as mistakes
-    return float(correct(y_hat, y))
-
-
-def score(model: Model, loss: Loss, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """A batch's summed loss and number correct."""
-    O = model(X)
-    return loss(O, y)[0].sum(-1), correct(O, y)
+    return float(correct(y_hat, targets(y_hat, y)))
 
 
 def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
@@ -43,4 +37,10 @@ def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
 
 def evaluate(model: Model, loss: Loss, batches: Batches) -> tuple[Tensor, Tensor]:
     """Mean loss and accuracy, with no update."""
-    return average(lambda X, y: score(model, loss, X, y), batches)
+
+    def score(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        O = model(X)
+        y = y.to(O.device)
+        return loss(O, y)[0].sum(), correct(O, y)
+
+    return average(score, batches)

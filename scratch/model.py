@@ -1,34 +1,30 @@
-"""The affine map from features to logits, and its chain rule."""
+"""From features to logits to probabilities."""
 
-from collections.abc import Callable
-
-import torch
 from torch import Tensor
 
 
-class Model:
-    """O = X W^T + b, starting from copies of W (C, D) and b (C,).
+def softmax(X: Tensor) -> Tensor:
+    """exp(x) / sum(exp(x)) for each row. Subtracting the row's maximum prevents overflow."""
+    E = (X - X.amax(-1, keepdim=True)).exp()
+    return E / E.sum(-1, keepdim=True)
 
-    K models at once have W (K, C, D) and b (K, 1, C).
-    """
+
+class Model:
+    """O = X W^T + b, starting from copies of W (C, D) and b (C,)."""
 
     def __init__(self, W: Tensor, b: Tensor) -> None:
         self.W, self.b = W.detach().clone(), b.detach().clone()
-        self.matmul: Callable[[Tensor, Tensor], Tensor] = torch.matmul  # A @ B, replaceable
 
     def parameters(self) -> list[Tensor]:
         return [self.W, self.b]
 
     def __call__(self, X: Tensor) -> Tensor:
-        """Logits O (..., N, C) for a batch X, whose images are flattened to (N, D)."""
+        """Logits O (N, C). Images are flattened to (N, D)."""
         X = X.flatten(1).to(self.W)
-        return self.matmul(self.W, X.T).mT + self.b  # X @ W.T, in the faster order
+        return (self.W @ X.T).T + self.b  # X @ W.T, in the faster order
 
     def backward(self, X: Tensor, dO: Tensor) -> list[Tensor]:
-        """The mean loss's gradients dW = dO^T X / N and db = sum(dO) / N.
-
-        Row i of dO (..., N, C) is the derivative of example i's loss by its logits.
-        """
+        """The chain rule: from each example's dO (N, C) to the mean loss's [dW, db]."""
         X = X.flatten(1).to(self.W)
         dO = dO / len(X)
-        return [self.matmul(dO.mT, X), dO.sum(-2).view_as(self.b)]
+        return [dO.T @ X, dO.sum(0)]
