@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint mutants bench bench-commands gpu figures
+.PHONY: run test test-newest test-oldest lint bench bench-commands gpu figures
 
 run: $(VENV)/.installed
 	$(BIN)/d2l-softmax compare $(ARGS)
@@ -14,9 +14,18 @@ lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
-mutants: $(VENV)/.with-test
-	$(BIN)/python tests/mutants.py
+# Each builds a new environment, and removes it afterwards.
+test-newest:
+	$(call afresh,)
+
+test-oldest:
+	$(call afresh,$$(sed -n '1,/^lint/s/^ *"\(.*\)>=\(.*\)"$(comma)$$/\1==\2.*/p' pyproject.toml))
+
+comma = ,
+afresh = env=$$(mktemp -d) && trap 'rm -r $$env' EXIT && $(PYTHON) -m venv $$env && \
+	$$env/bin/pip install -e '.[test]' $(1) && $$env/bin/pytest -q $(ARGS)
 
 bench: $(VENV)/.with-bench
 	$(BIN)/python benchmarks/against_peers.py $(ARGS)

@@ -4,40 +4,33 @@ Names load on first use, so that importing the package does not import torch.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .errors import InputError
+from .base.errors import InputError
 
 if TYPE_CHECKING:
     from .book import *  # noqa: F403
-    from .comparison import compare
-    from .evaluation import evaluate
-    from .grader import check
-    from .gradient_check import gradcheck
-    from .grid import sweep
-    from .plotting import plot
-    from .prediction import predict
+    from .commands.check import check
+    from .commands.compare import compare
+    from .commands.evaluate import evaluate
+    from .commands.gradcheck import gradcheck
+    from .commands.plot import plot
+    from .commands.predict import predict
+    from .commands.sweep import sweep
+    from .commands.train import train
     from .runs import load
-    from .training import train
 
-_NAMES = {
-    "book": "accuracy evaluate_accuracy get_fashion_mnist_labels load_data_fashion_mnist plt "
-    "predict_ch3 set_axes sgd show_images train_ch3 use_svg_display",
-    "comparison": "compare",
-    "evaluation": "evaluate",
-    "grader": "check",
-    "gradient_check": "gradcheck",
-    "grid": "sweep",
-    "plotting": "plot",
-    "prediction": "predict",
-    "runs": "load",
-    "training": "train",
-}
-_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+_COMMANDS = "check compare evaluate gradcheck plot predict sweep train"
+_HELPERS = (
+    "accuracy evaluate_accuracy get_fashion_mnist_labels load_data_fashion_mnist plt "
+    "predict_ch3 set_axes sgd show_images train_ch3 use_svg_display"
+)
+_MODULES = {name: f"commands.{name}" for name in _COMMANDS.split()} | {"load": "runs"}
+_MODULES |= dict.fromkeys(_HELPERS.split(), "book")
 __all__ = ["InputError", *_MODULES]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)

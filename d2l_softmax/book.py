@@ -9,14 +9,17 @@ import matplotlib.pyplot as plt
 import torch
 from torch import Tensor, nn
 
-from scratch import accuracy as accuracy
-from scratch import average
-from scratch import sgd as sgd
-from scratch.metrics import Batches, correct
-
 from .data import dataset, sources
 from .data.loaders import Loader, Resident, Scaling
+from .tracks import scratch
 
+Batches = scratch.metrics.Batches
+accuracy, average, correct, sgd = (
+    scratch.accuracy,
+    scratch.average,
+    scratch.metrics.correct,
+    scratch.sgd,
+)
 Net = Callable[[Tensor], Tensor]
 
 

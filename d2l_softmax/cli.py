@@ -1,20 +1,23 @@
 """The command line. It imports torch only once a command needs it."""
 
-import atexit
 import contextlib
-import gc
 import json
 import logging
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any
 
 import click
 
-import d2l_softmax
+from .base.errors import InputError, printable
+from .base.report import Progress, Report
 
-from .errors import InputError
-from .report import Progress, Report, printable
+NO_MEMORY = re.compile(
+    "(out of|allocate|not enough) memory|bad_alloc|ALLOC_FAILED"
+)  # in torch's words
 
 
 def option(
@@ -30,11 +33,15 @@ def numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 
 
+def counts(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
+
+
 LABEL = option("--label", "A table's label column, by name or by number from 1.", metavar="COLUMN")
-DEVICE = option("--device", "auto (default), cpu, cuda, cuda:1, ...", metavar="NAME")
+DEVICE = option("--device", "auto (default), cpu, cuda, cuda:1, mps, ...", metavar="NAME")
 OUT = option("--out", "Folder for the result. Default: a new one in runs/.", metavar="DIR")
 JSON = option("--json as_json", "Print one JSON object.", bool)
-COMPILE = option("--compile", "Wrap the step in torch.compile.", bool)
+COMPILE = option("--compile", "On CUDA, replay the step as a graph.", bool)
 DATA = option(
     "--data",
     "fashion-mnist (default), sample, mnist, cifar10, a file or a folder.",
@@ -49,13 +56,13 @@ PROBLEM = [
     option("--loss", "cross-entropy (default), hinge, squared, l1 or huber.", metavar="NAME"),
     option("--label-smoothing", "For cross-entropy. Default: 0.", float),
     option("--center/--no-center", "Subtract the mean training image.", bool),
-    option("--batch-size", "Default: 256, or less for a small file.", int),
     option("--seed", "Fixes the weights, the batches and the splits. Default: 0.", int),
 ]
 PENALTY = [
     option("--weight-decay", "L2 penalty on W, as in PyTorch. Default: 0.", float),
     option("--reg", "The same penalty as in CS231n: weight decay / 2.", float),
 ]
+BATCH = option("--batch-size", "Default: 256, or less for a small file.", int)
 LR = option("--lr", "Default: 0.1 for cross-entropy, less where the loss or data needs it.", float)
 TRAINING = [
     option("--epochs", "Default: 10, or more for a small file.", int),
@@ -86,20 +93,16 @@ def command(*parameters: Callable[[Any], Any]) -> Callable[[Any], click.Command]
     return register
 
 
-@command(*PROBLEM, LR, *PENALTY, *TRAINING)
+@command(*PROBLEM, BATCH, LR, *PENALTY, *TRAINING)
 def compare(**options: Any) -> int:
     """Train both tracks and judge whether they agree."""
     return call("compare", **options)
 
 
-@command(
-    option("--track", "scratch (default) or concise.", metavar="NAME"),
-    *PROBLEM,
-    LR,
-    *PENALTY,
-    *TRAINING,
-    COMPILE,
-)
+TRACK = option("--track", "scratch (default) or concise.", metavar="NAME")
+
+
+@command(TRACK, *PROBLEM, BATCH, LR, *PENALTY, *TRAINING, COMPILE)
 def train(**options: Any) -> int:
     """Train one track and save the run."""
     return call("train", **options)
@@ -109,15 +112,17 @@ def train(**options: Any) -> int:
     option("--lr", "Learning rates. Default: four around the usual one.", numbers, "A,B,..."),
     option("--weight-decay", "Penalties, as in PyTorch. Default: four.", numbers, "A,B,..."),
     option("--reg", "Penalties as in CS231n: weight decay / 2.", numbers, "A,B,..."),
+    option("--batch-size", "Batch sizes. Default: the usual one.", counts, "A,B,..."),
     *PROBLEM, *TRAINING, COMPILE,
 )  # fmt: skip
 def sweep(**options: Any) -> int:
-    """Train a grid of learning rates and penalties at once."""
+    """Train a grid of learning rates, penalties and batch sizes."""
     return call("sweep", **options)
 
 
 @command(
     *PROBLEM,
+    BATCH,
     *PENALTY,
     option("--coordinates", "How many to check for each loss. Default: 8.", int),
     DEVICE,
@@ -194,16 +199,23 @@ def predict(run: str, inputs: tuple[str, ...], **options: Any) -> int:
 )
 def plot(runs: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Overlay saved runs, or draw another figure."""
-    path = d2l_softmax.plot(*runs, **given(options)).path
+    path = _function("plot")(*runs, **given(options)).path
     click.echo(json.dumps({"file": str(path)}) if as_json else f"Saved {path}")
     return 0
 
 
 def call(name: str, *arguments: Any, as_json: bool, as_csv: bool = False, **options: Any) -> int:
     with progress_bar(wanted="epochs" in options) as progress:
-        result = getattr(d2l_softmax, name)(*arguments, **given(options | {"progress": progress}))
-    click.echo(result.to_json() if as_json else result.to_csv()[:-1] if as_csv else result)
+        result = _function(name)(*arguments, **given(options | {"progress": progress}))
+    if as_csv:  # bytes, since Windows would write text in its own code page
+        click.echo(result.to_csv().encode(errors="backslashreplace"), nl=False)
+    else:
+        click.echo(result.to_json() if as_json else result)
     return 0 if result.ok else 1
+
+
+def _function(name: str) -> Callable[..., Any]:
+    return getattr(import_module(f"{__package__}.commands.{name}"), name)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -222,17 +234,15 @@ def progress_bar(wanted: bool) -> Iterator[Progress | None]:
     with tqdm(unit="epoch", leave=False) as bar, logging_redirect_tqdm():
 
         def update(done: int, total: int, report: Report) -> None:
-            if done == 1:
-                bar.reset(total)
-            bar.update()
+            bar.total = total
+            bar.update(done - bar.n)
 
         yield update
 
 
 def main() -> None:
     """Exit with 0 on success, 1 on a negative verdict or divergence, 2 on bad input."""
-    gc.set_threshold(500_000)  # frequent collections slow torch's import by a fifth
-    atexit.register(gc.freeze)  # and the last one takes a quarter of a second
+    os.environ["MPLBACKEND"] = "agg"  # a notebook exports its own, which may not be installed here
     logging.basicConfig(format="%(message)s")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -243,8 +253,12 @@ def main() -> None:
     except click.Abort:
         click.echo("Interrupted.", err=True)
         status = 130
-    except (click.ClickException, InputError, OSError, MemoryError) as error:
+    except (click.ClickException, InputError, OSError, MemoryError, RuntimeError) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        click.echo(f"error: {printable(message) or 'out of memory'}", err=True)
+        if isinstance(error, MemoryError | RuntimeError):
+            if isinstance(error, RuntimeError) and not NO_MEMORY.search(message):
+                raise
+            message = "out of memory; use less data, a smaller --batch-size or another --device"
+        click.echo(f"error: {printable(message)}", err=True)
         status = 2
     sys.exit(status)

@@ -1,46 +1,56 @@
 """A trained model with its history, and the folder that it is saved in."""
 
+import io
 import json
 import math
 import os
-from dataclasses import asdict, dataclass, field
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-import concise
-import scratch
-
-from . import config, devices, folders
+from .base import config, folders
+from .base.config import Config
+from .base.errors import InputError, notify, printable
+from .base.report import Json, Table, dumps, thinned
 from .data.dataset import Split
 from .data.loaders import Loader, Resident, Scaling
 from .data.rows import Schema
-from .errors import InputError, notify
-from .report import Report, Table, printable, thinned
+from .engine import devices, speed
+from .engine.fit import Outcome, Trace
+from .engine.problem import Problem
+from .tracks import TRACKS, concise, scratch
+
+if TYPE_CHECKING:
+    from .plots import Figure
 
 FORMAT_VERSION = 1
-TRACKS = {"scratch": scratch, "concise": concise}
 SCORES = [f"{split}_{score}" for split in ("train", "val", "test") for score in ("loss", "acc")]
 
 
-@dataclass(repr=False, eq=False)
-class Run(Report):
+@dataclass(repr=False, eq=False, kw_only=True)
+class Run(Trace, Outcome):
     data: str
     track: str
     device: str
-    config: dict[str, Any]
-    origin: dict[str, Any]  # how to read the test rows again
+    origin: Json  # how to read the test rows again
     schema: Schema
     scaling: Scaling
-    weight: Tensor  # (C, D), on the CPU, after the last finished epoch
-    bias: Tensor
-    history: list[dict[str, Any]] = field(default_factory=list)
-    status: str = "finished"  # or "interrupted" or "diverged"
-    message: str | None = None
     test: Split | None = None  # kept in memory only
+
+    @classmethod
+    def start(cls, problem: Problem, track: str, settings: Config | None = None) -> "Run":
+        data = problem.data
+        return cls(
+            asdict(settings or problem.config), *problem.start, data=data.name, track=track,
+            device=str(problem.device), origin=data.origin, schema=data.schema,
+            scaling=problem.scaling, test=data.test,
+        )  # fmt: skip
 
     @property
     def ok(self) -> bool:
@@ -50,7 +60,9 @@ class Run(Report):
     def classes(self) -> list[str]:
         return self.schema.classes
 
-    def model(self, track: str | None = None, device: str | torch.device = "cpu") -> Any:
+    def model(
+        self, track: str | None = None, device: devices.Device = "cpu"
+    ) -> "scratch.Model | concise.Model":
         """The weights in either track's Model, which takes rows scaled by `self.scaling`."""
         track = config.require("track", track or self.track, config.one_of(TRACKS))
         device = devices.choose(device, self.weight.dtype)
@@ -68,11 +80,16 @@ class Run(Report):
         )
         return layer.to(self.weight.dtype)
 
-    def logits(self, X: Any, device: str | torch.device = "auto") -> Tensor:
+    def logits(self, X: np.ndarray, device: devices.Device = "auto") -> Tensor:
         """(N, C) on the CPU, for an array in the form that `schema` describes."""
-        model = self.model("scratch", device)
-        rows = Resident(Split(X, np.zeros(len(X))), self.scaling, model.W.device, model.W.dtype)
-        return torch.cat([model(batch).cpu() for batch, _ in Loader(rows, 1024)])
+        return torch.cat([logits.cpu() for logits in self.batched_logits(X, device)])
+
+    def batched_logits(self, X: np.ndarray, device: devices.Device) -> Iterator[Tensor]:
+        speed.keep_heap()
+        device, dtype = devices.choose(device, self.weight.dtype), self.weight.dtype
+        model = scratch.Model(self.weight.to(device), self.bias.to(device))
+        rows = Resident(Split(X, np.zeros(len(X), np.int64)), self.scaling, device, dtype)
+        return (model(batch) for batch, _ in Loader(rows, 1024))
 
     def probabilities(self, logits: Tensor) -> np.ndarray | None:
         """Only cross-entropy's logits stand for probabilities."""
@@ -80,7 +97,7 @@ class Run(Report):
             return None
         return scratch.softmax(logits.double()).numpy()
 
-    def headline(self, without: tuple[str, ...] = ()) -> str:
+    def headline(self, without: Sequence[str] = ()) -> str:
         """The data and the settings that matter, in one line."""
         data = (
             "the bundled sample of Fashion-MNIST" if self.origin["data"] == "sample" else self.data
@@ -93,7 +110,7 @@ class Run(Report):
         subject = f"{self.config['loss']} on {printable(data)}"
         return ", ".join([subject, *settings, self.config["dtype"], self.device])
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> Json:
         names = "data", "track", "device", "status", "message", "config", "classes", "history"
         return {"format_version": FORMAT_VERSION} | {name: getattr(self, name) for name in names}
 
@@ -105,43 +122,54 @@ class Run(Report):
             blocks.append(Table([name.replace("_", " ") for name in names], rows))
         return blocks
 
-    def figure(self) -> Any:
+    def figure(self) -> "Figure | None":
         from .plots import curves
 
-        return curves([self]) if self.history else None
+        return curves(f"{self.track}: {self.headline()}", [self.history]) if self.history else None
 
-    def save(self, folder: Path, figure: str | None = "curves.png") -> None:
+    def contents(self) -> dict[str, bytes]:
         state = {
             "format_version": FORMAT_VERSION,
-            "state_dict": {"weight": self.weight, "bias": self.bias},
+            "state_dict": {"weight": self.weight.clone(), "bias": self.bias.clone()},
             "mean": self.scaling.mean,
             "scale": self.scaling.scale,
-            "schema": asdict(self.schema),
+            "schema": vars(self.schema),
             "origin": self.origin,
         }
-        folder.mkdir(exist_ok=True)
-        with folders.atomic(folder / "model.pt") as path, path.open("wb") as file:
-            torch.save(state, file)
-        folders.write(self, folder, figure)
+        torch.save(state, model := io.BytesIO())
+        return {"model.pt": model.getvalue(), "metrics.json": dumps(self.as_dict()).encode()}
+
+
+def locate(name: str | os.PathLike[str]) -> Path:
+    """The folder of the newest run that was saved under this name."""
+    folder = Path(name).expanduser()
+    if folder.name in ("model.pt", "metrics.json"):
+        return folder.parent
+    # Runs go into dated folders where the name holds other files, and version 1 put all later ones
+    # there. A run that has moved an earlier one aside is newer than those.
+    dated = sorted(filter(folders.saved_at, folder.glob("[0-9]" * 8 + "-[0-9]*")))
+    dated.sort(key=lambda place: folders.saved_at(place) or 0)
+    if not dated or any(folder.glob("earlier-*")):
+        return folder
+    notify(f"Opening {dated[-1]}, the newest run in {folder}")
+    return dated[-1]
 
 
 def load(run: str | os.PathLike[str] | Run) -> Run:
     """Open a run's folder. A comparison's folder gives its scratch run."""
     if isinstance(run, Run):
         return run
-    folder = Path(run).expanduser()
-    folder = folder.parent if folder.name in ("model.pt", "metrics.json") else folder
-    inside = sorted(path.parent for path in folder.glob("[0-9]*/metrics.json"))
-    if inside and (folder / "metrics.json").exists():
-        notify(f"Opening the first run saved in {folder}; the latest is {inside[-1]}")
+    folder = locate(run)
     if (folder / "scratch/model.pt").is_file() and not (folder / "model.pt").exists():
         folder /= "scratch"
     for name in ("model.pt", "metrics.json"):
         if not (folder / name).is_file():
-            hint = f"; did you mean {inside[-1]}?" if inside else ""
-            raise InputError(f"{folder} is not a run: it has no {name}{hint}")
+            raise InputError(f"{folder} is not a run: it has no {name}")
     try:
         metrics = json.loads((folder / "metrics.json").read_text())
+        with zipfile.ZipFile(folder / "model.pt") as archive:
+            if archive.testzip():  # torch writes checksums, and never reads them
+                raise ValueError("a checksum fails")
         state = torch.load(folder / "model.pt", map_location="cpu", weights_only=True)
         if state["format_version"] > FORMAT_VERSION:
             raise InputError(

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import second_device
 import torch
 from hypothesis import HealthCheck, settings
 from sklearn import datasets
@@ -22,7 +23,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 FULL_SET = sources.SYSTEM / "fashion-mnist"
-NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+SECOND = ["cuda"] if torch.cuda.is_available() else ["sim"] * second_device.AVAILABLE
+
+
+def scores(run):
+    return [value for row in run.history for name, value in row.items() if name != "seconds"]
 
 
 @pytest.fixture(autouse=True)
@@ -49,9 +54,16 @@ def full_set():
     return FULL_SET
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=NO_CUDA)])
+@pytest.fixture(params=["cpu", *SECOND])
 def device(request):
     return request.param
+
+
+@pytest.fixture
+def sim():
+    if not second_device.AVAILABLE:
+        pytest.skip("the simulated device needs torch 2.10, and no GPU")
+    return "sim"
 
 
 @pytest.fixture(params=[torch.float32, torch.float64], ids=["float32", "float64"])
@@ -88,7 +100,7 @@ def python():
 
     def run(*arguments):
         return subprocess.run(
-            [sys.executable, *map(str, arguments)], capture_output=True, text=True
+            [sys.executable, *map(str, arguments)], capture_output=True, encoding="utf-8"
         )
 
     return run

@@ -284,7 +284,8 @@ def test_kind_settles_an_unusual_function():
 
 
 def test_the_projects_own_functions_pass():
-    results = d2l.check(*Path(scratch.__file__).parent.glob("[clt]*.py"), scratch.accuracy).results
+    files = [f"{scratch.__path__[0]}/{name}.py" for name in ("cs231n", "model", "losses", "train")]
+    results = d2l.check(*files, scratch.accuracy).results
     assert [row.verdict for row in results] == ["pass"] * 8
 
 

@@ -1,9 +1,15 @@
 """The command line: JSON keys, exit statuses and one-line errors."""
 
 import json
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+
+import d2l_softmax
+import scratch
 
 
 def test_help_imports_nothing_heavy(python):
@@ -33,6 +39,53 @@ def test_training_scratch_imports_no_more_than_it_needs(python):
 def test_json(run, sample_run, line, keys):
     status, out, _ = run(line.format(run=sample_run.folder) + " --json")
     assert status == 0 and set(keys.split()) <= json.loads(out).keys()
+
+
+def test_a_learners_own_scratch_py_is_neither_run_nor_hidden(python):
+    for name in "scratch", "concise":
+        Path(f"{name}.py").write_text("print('mine')")
+    result = python("-m", "d2l_softmax", "compare", "--data", "sample", "--epochs", "1")
+    assert (result.returncode, result.stderr) == (0, "") and "mine" not in result.stdout
+    assert python("-c", "from d2l_softmax import sgd; import scratch").stdout == "mine\n"
+
+
+def test_a_notebooks_backend_and_a_narrow_console_break_nothing(python, monkeypatch, sample):
+    names = np.array(["猫", "狗"])[sample.test.y[:40] % 2]
+    np.savez("pets.npz", x=sample.test.X[:40], y=names)
+    d2l_softmax.train("pets.npz", epochs=1, out="run")
+    monkeypatch.setenv("MPLBACKEND", "module://not_installed_here")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    result = python("-m", "d2l_softmax", "predict", "run", "pets.npz", "--csv")
+    assert result.returncode == 0 and "p(猫)" in result.stdout
+    assert "Glyph" not in result.stderr and result.stderr.count("\n") <= 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [lambda: torch.empty(2**60, dtype=torch.uint8), lambda: np.empty(2**60, np.uint8), None],
+    ids=["torch", "NumPy", "CUDA"],
+)
+def test_no_memory_is_one_line_and_keeps_the_epochs(run, monkeypatch, fault):
+    def schedule(trainer):
+        trainer.epochs_done += 1
+        if trainer.epochs_done == 3:
+            raise fault() if fault else torch.OutOfMemoryError("CUDA out of memory. Tried\n...")
+
+    monkeypatch.setattr(scratch.Trainer, "schedule", schedule)
+    status, _, err = run("train --data sample --out out")
+    assert status == 2 and err.startswith("error: out of memory") and err.count("\n") == 1
+    assert len(d2l_softmax.load("out").history) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_is_one_line_and_spares_the_earlier_run(python):
+    d2l_softmax.train("sample", epochs=1, out="out")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (9000, 9000))"
+    program = f"from d2l_softmax import cli, plots, runs; {limit}; cli.main()"
+    result = python("-Bc", program, "train", "--data", "sample", "--out", "out")
+    assert result.returncode == 2 and result.stderr.count("\n") == 1
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
 
 
 def test_divergence_exits_1_with_valid_json(run):

@@ -1,16 +1,21 @@
 """The README, the docs and the notebook run as written, on the sample."""
 
+import gzip
 import re
 import shutil
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
 import nbclient
 import nbformat
+import numpy as np
 import pytest
 from PIL import Image
 
 import d2l_softmax as d2l
 from d2l_softmax import cli
+from d2l_softmax.data import sources
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,16 +41,24 @@ def test_examples_run(page, run, offline, iris, sample):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_reach_their_files_and_functions(page):
-    for text, target, line in re.findall(
-        r"\[([^][]*)\]\((?!http)([^)#]+)(?:#L(\d+))?[^)]*\)", page.read_text()
-    ):
+    for text, target in re.findall(r"\[([^][]*)\]\((?!http)([^)#]+)[^)]*\)", page.read_text()):
         assert (page.parent / target).exists(), target
-        if line:
-            source = (page.parent / target).read_text().splitlines()[int(line) - 1]
-            assert re.match(rf"\s*(def )?{text.strip('`').split('.')[-1]}\b", source), (
-                text,
-                target,
-            )
+        if page.name == "maths.md" and target.endswith(".py"):
+            module = import_module(target[3:-3].replace("/", "."))
+            assert attrgetter(text.strip("`"))(module).__module__ == module.__name__
+
+
+def test_the_lesson_runs_offline_on_the_tracks_alone(python):
+    Path("data/FashionMNIST/raw").mkdir(parents=True)
+    for packed in sources.SAMPLE.glob("*.gz"):
+        Path("data/FashionMNIST/raw", packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    result = python("-X", "importtime", ROOT / "examples/lesson.py")
+    assert result.returncode == 0 and " d2l_softmax" not in result.stderr
+    ours, theirs = np.array(re.findall(r"loss (.*), .* (.*)", result.stdout), float).reshape(
+        2, 10, 2
+    )
+    assert ours == pytest.approx(theirs, abs=2e-5) and ours[-1, 1] > 0.75
+    assert np.asarray(Image.open("lesson.png")).std() > 10
 
 
 def test_the_reference_has_every_option():

@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+import second_device
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from torch import nn
-from torch._subclasses import FakeTensorMode
+from torch.utils._pytree import tree_map
 
 import concise
 import scratch
@@ -32,6 +33,7 @@ def trainers(name, W, b, **options):
 
 def same(a, b, dtype=torch.float64):
     tolerance = 1e-5 if dtype == torch.float32 else 1e-12
+    a, b = tree_map(lambda tensor: tensor.detach().cpu(), (a, b))
     torch.testing.assert_close(a, b, atol=tolerance, rtol=tolerance / 10)
 
 
@@ -45,15 +47,7 @@ def test_losses_and_gradients(name, scale, device, dtype):
     W, b, X, y = problem(device, dtype)
     W, X = (W * scale).round(), X.round()  # exact logits, some of them on a kink
     ours, theirs = (trainer.gradients(X, y) for trainer in trainers(name, W, b.round()))
-    torch.testing.assert_close(
-        ours,
-        theirs,
-        **(
-            {"atol": 1e-3, "rtol": 1e-5}
-            if dtype == torch.float32
-            else {"atol": 1e-12, "rtol": 1e-13}
-        ),
-    )
+    same(ours, theirs, dtype)
 
 
 @LOSSES
@@ -75,7 +69,8 @@ def test_probability_targets_and_smoothing(smoothing, soft, device, dtype):
     O = (X @ W.T).requires_grad_()
     y = X[:, :C].softmax(1) if soft else y
     theirs = nn.CrossEntropyLoss(reduction="none", label_smoothing=smoothing)(O, y)
-    ours = scratch.LOSSES["cross-entropy"](O.detach(), y, smoothing)
+    ours = scratch.more.smoothed_loss(O.detach(), y, smoothing)
+    same(concise.more.smoothed_loss(O, y, smoothing), theirs.mean(), dtype)
     same(ours, (theirs, torch.autograd.grad(theirs.sum(), O)[0]), dtype)
 
 
@@ -89,18 +84,10 @@ def test_softmax_is_stable_at_any_finite_logits(O):
 
 
 @LOSSES
-def test_a_stack_trains_like_its_members(name):
-    W, b, X, y = problem()
-    lrs, decays = torch.tensor([[0.01, 0.05], [0.5, 0]], dtype=W.dtype)[..., None, None]
-    model = scratch.Model(W.repeat(2, 1, 1), b.repeat(2, 1, 1))
-    stack = scratch.Trainer(model, scratch.LOSSES[name], lrs, decays, 0.9)
-    losses, _ = stack.epoch([(X, y)] * 3)
-    for k in range(2):
-        solo = trainers(name, W, b, lr=float(lrs[k]), weight_decay=float(decays[k]), momentum=0.9)[
-            1
-        ]
-        same(solo.epoch([(X, y)] * 3)[0], losses[k])
-        same(solo.model.weight, model.W[k])
+def test_int32_labels_count_as_int64(name, device):
+    W, b, X, y = problem(device)
+    for trainer in trainers(name, W, b):
+        same(trainer.gradients(X, y.int()), trainer.gradients(X, y))
 
 
 @pytest.mark.parametrize("form", ["naive", "vectorized"])
@@ -115,25 +102,17 @@ def test_the_courses_functions_against_autograd(form, kind, name, device, dtype)
 
 
 @LOSSES
-@pytest.mark.skipif(torch.__version__ < "2.11", reason="its fake tensors need a CUDA driver")
-def test_scratch_stays_on_a_simulated_gpu(name):
-    """Fake CUDA tensors raise on mixed devices, and on any read by the host."""
-    with FakeTensorMode():
-        W, b = torch.zeros(C, D, device="cuda"), torch.zeros(C, device="cuda")
-        batch = torch.zeros(N, D, device="cuda"), torch.zeros(N, dtype=torch.long, device="cuda")
-        model = scratch.Model(W, b)
-        trainer = scratch.Trainer(
-            model, scratch.LOSSES[name], b.new_ones(()), b.new_ones(()), 0.9, 3
-        )
-        assert all(value.is_cuda for value in trainer.epoch([batch] * 2))
-
-
-@pytest.mark.parametrize("name", ["cross-entropy", "huber"])  # hinge has no meta kernel
-def test_batches_follow_the_model_and_nothing_is_read_back(name):
-    """The meta device holds no values, so a read by the host raises."""
+def test_batches_follow_the_model_and_nothing_is_read_back(name, sim):
     W, b, X, y = problem()
-    for trainer in trainers(name, W.to("meta"), b.to("meta"), momentum=0.9, weight_decay=0.1):
-        assert all(value.is_meta for value in trainer.epoch([(X, y)] * 2))
+    for trainer in trainers(name, W.to(sim), b.to(sim), momentum=0.9, weight_decay=0.1):
+        second_device.COUNTS.clear()
+        assert all(value.device.type == sim for value in trainer.epoch([(X, y)] * 2))
+        assert second_device.COUNTS["reads"] == 0 < second_device.COUNTS["kernels"]
+
+
+def test_the_second_device_refuses_to_mix(sim):
+    with pytest.raises(RuntimeError, match="same device"):
+        torch.ones(2, device=sim) + torch.ones(2)
 
 
 @pytest.mark.parametrize("track", [scratch, concise])

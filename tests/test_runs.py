@@ -1,10 +1,11 @@
 """Saved runs, and what evaluate, predict and plot make of them."""
 
-import contextlib
 import csv
 import io
 import json
 import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,9 @@ from sklearn import datasets, metrics
 from torch import nn
 
 import d2l_softmax as d2l
-from d2l_softmax import folders, plots, plotting
+from d2l_softmax import plots
+from d2l_softmax.base.folders import Destination
+from d2l_softmax.commands import plot as plotting
 from d2l_softmax.data import photos
 from d2l_softmax.data.rows import Schema
 
@@ -33,12 +36,35 @@ def test_a_version_1_run_opens_whole(device):
         assert (logits.argmax(1).cpu().numpy() == y).sum() == 144
 
 
+@pytest.mark.parametrize("name", ["pictures", "counts", "bare", "units"])
+def test_version_1_runs_give_the_same_scores_and_predictions(name, monkeypatch):
+    monkeypatch.chdir(VERSION_1.parent)
+    expected = json.loads(Path(f"{name}-run/expected.json").read_text())
+    scored = d2l.evaluate(f"{name}-run", save=False)
+    assert [Path(str(place)).as_posix() for place in scored.split.places] == list(
+        map(str, expected["test_rows"])
+    )
+    assert scored.accuracy == expected["accuracy"]
+    result = d2l.predict(f"{name}-run", expected["source"], save=False)
+    assert result.labels == expected["labels"]
+    assert result.probabilities == approx(np.array(expected["probabilities"]), abs=2e-6)
+
+
 def test_a_newer_or_damaged_run_is_refused():
     shutil.copytree(VERSION_1, "run")
     torch.save(torch.load("run/model.pt") | {"format_version": 99}, "run/model.pt")
     with pytest.raises(d2l.InputError, match="version 99"):
         d2l.load("run")
     Path("run/model.pt").write_bytes((VERSION_1 / "model.pt").read_bytes()[:500])
+    with pytest.raises(d2l.InputError, match="damaged"):
+        d2l.load("run")
+
+
+def test_zeroed_weights_are_noticed(sample_run):
+    shutil.copytree(sample_run.folder, "run")
+    content = bytearray(Path("run/model.pt").read_bytes())
+    content[8192:12288] = bytes(4096)
+    Path("run/model.pt").write_bytes(content)
     with pytest.raises(d2l.InputError, match="damaged"):
         d2l.load("run")
 
@@ -52,26 +78,65 @@ def test_a_run_gives_a_plain_linear_layer(sample_run, sample):
         layer = run.linear()
         assert type(layer) is nn.Linear
         torch.testing.assert_close(
-            layer(torch.tensor(X).flatten(1).float()), run.logits(raw), atol=1e-4, rtol=0
+            layer(torch.tensor(X).flatten(1).float()), run.logits(raw), atol=2e-5, rtol=0
         )
 
 
-def test_no_run_overwrites_another(caplog):
-    with contextlib.ExitStack() as running:
-        assert len({running.enter_context(folders.claim("out", "a")) for _ in range(3)}) == 3
-    assert not Path("out").exists()
-    first, second = (d2l.train("sample", epochs=n, out="out") for n in (1, 2))
-    assert [len(d2l.load(run.folder).history) for run in (first, second)] == [1, 2]
-    assert f"the latest is {second.folder}" in caplog.text
-    assert {path.name for path in second.folder.iterdir()} == {
-        "metrics.json",
-        "model.pt",
-        "curves.png",
-    }
+def epochs(folder):
+    return len(d2l.load(folder).history)
+
+
+def test_a_name_means_the_newest_run_and_the_earlier_ones_are_kept(caplog):
+    d2l.train("sample", epochs=1, out="out")
+    Path("out/notes.txt").write_text("mine")
+    d2l.compare("sample", epochs=2, out="out")
+    d2l.evaluate("out", out="out")
+    assert epochs("out") == 2
+    d2l.train("sample", epochs=3, out="out")
+    earlier = sorted(Path("out").glob("earlier-*"))
+    assert [epochs("out"), *map(epochs, earlier)] == [3, 1, 2]
+    assert all(f"now in {folder}\n" in caplog.text for folder in earlier)
+    files = {path.name for path in Path("out").iterdir() if path.is_file()}
+    assert files == {"metrics.json", "model.pt", "curves.png", "notes.txt"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_killed_run_does_not_hold_the_name(python):
+    call = "train('sample', out='out', progress=lambda *_: os.kill(os.getpid(), 9))"
+    killed = python("-c", f"import d2l_softmax, os; d2l_softmax.{call}")
+    assert killed.returncode == -9 and not Path("out").exists()
+    Path("out").mkdir()
+    Path("out/.in-use").touch()  # as version 1 left it
+    assert d2l.train("sample", epochs=2, out="out").folder == Path("out")
+
+
+def test_another_programs_files_are_never_moved():
+    Path("out").mkdir()
+    theirs = {"metrics.json": '{"history": []}', "model.pt": "weights"}
+    for name, text in theirs.items():
+        Path("out", name).write_text(text)
+    for n in 1, 2:
+        d2l.train("sample", epochs=n, out="out")
+    assert epochs("out") == 2 and {name: Path("out", name).read_text() for name in theirs} == theirs
+
+
+def test_a_name_that_version_1_reused_means_the_newest_run():
+    shutil.copytree(VERSION_1, "out")
+    shutil.copytree(VERSION_1.with_name("counts-run"), "out/20260101-120000-scratch")
+    assert [epochs("out"), epochs("out/model.pt")] == [3, 10]
+
+
+def test_runs_saved_at_once_are_all_kept():
+    runs = [d2l.train("sample", epochs=n, save=False) for n in (1, 2, 3)]
+    for run in runs:
+        run.figures = dict
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Destination("out", "scratch").save, runs))
+    assert sorted(map(epochs, ["out", *Path("out").glob("earlier-*")])) == [1, 2, 3]
 
 
 def test_numbers_are_saved_before_plotting(monkeypatch):
-    monkeypatch.setattr(plots, "curves", lambda runs: 1 / 0)
+    monkeypatch.setattr(plots, "curves", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         d2l.train("sample", epochs=1, out="out")
     assert len(d2l.load("out").history) == 1

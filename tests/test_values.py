@@ -105,7 +105,7 @@ def test_a_short_batch_weighs_less(track):
     assert float(mean) == approx(math.log(1 + math.e) - 2 / 3)
 
 
-@pytest.mark.parametrize("y", [[0, -1], [0, 3], [[0], [1]], [0]])
+@pytest.mark.parametrize("y", [[0, -1], [0, -100], [0, 3], [[0], [1]], [0]])
 def test_bad_labels_never_give_a_number(y):
     O, y = torch.ones(2, 3), tensor(y)
     calls = [*scratch.LOSSES.values(), *concise.LOSSES.values()]

@@ -8,14 +8,20 @@ import json
 import tuned
 from common import args
 
-from d2l_softmax.experiment import Experiment
-from d2l_softmax.training import Training
+from d2l_softmax.engine.fit import Entry
+from d2l_softmax.engine.learners import LEARNERS
+from d2l_softmax.engine.problem import Problem
+from d2l_softmax.runs import Run
 
 seconds: dict[str, list[float]] = {"tuned": [], "scratch": [], "concise": []}
-ours = [Training(Experiment("fashion-mnist", device=args.device), t) for t in list(seconds)[1:]]
+ours = {}
+for track, learner in LEARNERS.items():
+    problem = Problem("fashion-mnist", device=args.device, compile=args.device != "cpu")
+    fast = problem.accelerate(learner(problem.W, problem.b, problem.config))
+    ours[track] = Entry(problem, fast, [Run.start(problem, track)])
 for row in tuned.fit(0.1, 0, 60000):
     seconds["tuned"].append(row[3])
-    for training in ours:
-        training.advance()
-        seconds[training.run.track].append(training.run.history[-1]["seconds"])
+    for track, entry in ours.items():
+        entry.advance()
+        seconds[track].append(entry.seconds)
 print(json.dumps(seconds))

@@ -88,7 +88,7 @@ def require(name: str, value: Any, rule: Rule) -> Any:
     return value
 
 
-def validate(options: dict[str, Any], losses: Iterable[str]) -> dict[str, Any]:
+def validate(options: dict[str, object], losses: Iterable[str]) -> dict[str, Any]:
     """The options that were given, with `reg` turned into `weight_decay`."""
     rules = RULES | {"loss": one_of(losses)}
     if unknown := options.keys() - rules.keys():

@@ -11,10 +11,10 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from .. import config
-from ..errors import InputError
-from ..report import Report, Table, printable
-from .findings import KINDS, KNOWN, VERDICTS, Result
+from ..base import config
+from ..base.errors import InputError, printable
+from ..base.report import Report, Table
+from ..grader.findings import KINDS, KNOWN, VERDICTS, Result
 
 DEFINITION = re.compile(
     rf"^[ \t]*def\s+({'|'.join(KNOWN)})\b|^({'|'.join(KNOWN)})\s*=", re.MULTILINE
@@ -109,7 +109,7 @@ def check(*targets: Any, kind: str | None = None, timeout: float = 10) -> Check:
 def _expand(target: Any, kind: str | None) -> list[Result]:
     """Finished rows, and blank ones for the files that have yet to be run."""
     if callable(target):
-        from .diagnosis import diagnose
+        from ..grader.diagnosis import diagnose
 
         return [
             diagnose(
@@ -163,7 +163,7 @@ def _run(jobs: list[Any], timeout: float) -> list[list[Result]]:
     # The working folder leaves the path, or a student's random.py there would shadow Python's.
     home = str(Path(__file__).parents[2])
     program = f"import sys; sys.path = [*filter(None, sys.path), {home!r}]\n"
-    program += f"from {__package__}.pool import main; main()"
+    program += "from d2l_softmax.grader.pool import main; main()"
     threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
     request = json.dumps({"jobs": jobs, "timeout": timeout})
     pool = subprocess.run(

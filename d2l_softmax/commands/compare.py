@@ -1,38 +1,49 @@
 """`compare`: train both tracks from one start on the same batches, and judge them."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
+from ..base.errors import InputError, notify
+from ..base.folders import Destination, Out
+from ..base.report import Json, Progress, Table, dumps, thinned
+from ..engine import devices
+from ..engine.fit import Entry, Outcome, fit
+from ..engine.ledger import WORDS, Ledger
+from ..engine.lockstep import Followed, Lockstep, flat
+from ..engine.problem import Problem
+from ..runs import Run
 
-from . import devices, folders
-from .errors import InputError, notify
-from .experiment import Experiment
-from .judge import Judge, gap
-from .report import Progress, Report, Table, live, thinned
-from .runs import TRACKS, Run
-from .training import Training
+if TYPE_CHECKING:
+    from ..plots import Figure
 
-WORDS = {"loss": "loss", "grad": "gradient", "update": "update"}
+SCORES = "train_loss", "train_acc", "test_loss", "test_acc"
 
 
 @dataclass(repr=False, eq=False)
-class Comparison(Report):
+class Comparison(Outcome):
     runs: dict[str, Run]
     differences: dict[str, list[float]]  # by step: loss, grad and update at the same weights; drift
-    first_failures: dict[str, int] = field(default_factory=dict)
-    kinks: int = 0
+    first_failures: dict[str, int]  # quantity -> step
+    ledger: Ledger | None = None
 
     @property
     def agree(self) -> bool | None:
         """None if the runs diverged or were interrupted before any disagreement."""
-        return False if self.first_failures else all(run.ok for run in self.runs.values()) or None
+        if self.first_failures:
+            return False
+        return (all(run.ok for run in self.runs.values()) and not self.unjudged) or None
+
+    @property
+    def unjudged(self) -> bool:
+        return bool(self.ledger and self.ledger.diverged)
 
     @property
     def ok(self) -> bool:
         return bool(self.agree)
+
+    @property
+    def kinks(self) -> int:
+        return self.ledger.kinks if self.ledger else 0
 
     @property
     def max_loss_diff(self) -> float:
@@ -49,20 +60,25 @@ class Comparison(Report):
     @property
     def weight_drift(self) -> float:
         """How far apart the two free runs' weights have ended."""
-        return gap(*([run.weight, run.bias] for run in self.runs.values()))
+        ours, theirs = (flat([run.weight, run.bias]) for run in self.runs.values())
+        return float((ours - theirs).abs().max())
 
     def verdict(self) -> str:
         if self.first_failures:
-            where = (
-                f"the {WORDS[name]} from step {step}" for name, step in self.first_failures.items()
-            )
+            names = [name for name in WORDS if name in self.first_failures]
+            names.sort(key=self.first_failures.__getitem__)
+            where = (f"the {WORDS[name]} from step {self.first_failures[name]:,}" for name in names)
             return f"The tracks DISAGREE: {', '.join(where)}."
         if not self.agree:
-            diverged = any(run.message for run in self.runs.values())
+            diverged = self.unjudged or any(run.message for run in self.runs.values())
             return f"No verdict: the run {'diverged' if diverged else 'was interrupted'}."
         return f"The tracks agree at all {len(self.differences['loss']):,} steps."
 
-    def as_dict(self) -> dict[str, Any]:
+    def conclude(self, problem: Problem) -> None:
+        for run in self.runs.values():
+            run.conclude(problem)
+
+    def as_dict(self) -> Json:
         names = (
             "agree max_loss_diff max_grad_diff max_update_diff weight_drift kinks first_failures"
         )
@@ -74,12 +90,7 @@ class Comparison(Report):
         }
 
     def blocks(self) -> list[str | Table]:
-        scores = "train_loss", "train_acc", "test_loss", "test_acc"
-        pairs = thinned(list(zip(*(run.history for run in self.runs.values()))))
-        rows = [[a["epoch"], *(row[name] for name in scores for row in (a, b))] for a, b in pairs]
-        header = ["", *(word for name in scores for word in name.split("_"))]
-        table = Table(header, [["epoch", *list(self.runs) * len(scores)], *rows])
-        kinks = f" ({self.kinks} steps had rows on a kink, which were left out)" * bool(self.kinks)
+        kinks = f" (in {self.kinks} steps a value lay on a kink)" * bool(self.kinks)
         seconds = (
             f"{track} {sum(row['seconds'] for row in run.history):.2f} s"
             for track, run in self.runs.items()
@@ -90,76 +101,55 @@ class Comparison(Report):
             f"The free runs' weights end {self.weight_drift:.1e} apart. "
             f"Training: {', '.join(seconds)}\n"
         )
-        return [self.runs["scratch"].headline(), table, summary + self.verdict()]
+        run = self.runs["scratch"]
+        return [run.headline(), side_by_side(self.histories()), summary + self.verdict()]
 
-    def figure(self) -> Any:
-        from .plots import comparison
+    def histories(self) -> dict[str, list[Json]]:
+        return {track: run.history for track, run in self.runs.items()}
 
-        return comparison(self)
+    def figure(self) -> "Figure":
+        from ..plots import comparison
 
-    def save(self, folder: Path) -> None:
-        for track, run in self.runs.items():
-            if run.history:
-                run.save(folder / track, figure=None)
-        folders.write(self, folder, "curves.png")
+        title, verdict = self.runs["scratch"].headline(), self.verdict().partition(":")[0]
+        return comparison(title, self.histories(), self.differences, verdict)
+
+    def contents(self) -> dict[str, bytes]:
+        runs = {track: run.contents() for track, run in self.runs.items() if run.history}
+        files = {f"{track}/{name}": runs[track][name] for track in runs for name in runs[track]}
+        return files | {"metrics.json": dumps(self.as_dict()).encode()}
+
+
+def side_by_side(histories: dict[str, list[Json]]) -> Table:
+    pairs = thinned(list(zip(*histories.values())))
+    rows = [[a["epoch"], *(row[name] for name in SCORES for row in (a, b))] for a, b in pairs]
+    headings = [name.replace("_", " ") for name in SCORES]
+    return Table(["epoch", *list(histories) * len(SCORES)], rows, headings)
 
 
 def compare(
-    data: Any = None,
+    data: object = None,
     *,
-    out: folders.Out = None,
+    out: Out = None,
     save: bool = True,
     progress: Progress | None = None,
-    **options: Any,
+    **options: object,
 ) -> Comparison:
     """Train and judge both tracks. `options` are the command's, as in `dtype="float64"`."""
     if options.get("compile"):
         raise InputError("compare judges the tracks as they are written, so it has no --compile")
-    progress = progress or live()
-    with folders.claim(out, "compare", save) as folder, devices.full_precision():
-        experiment = Experiment(data, **options)
-        trainings = {track: Training(experiment, track) for track in TRACKS}
-        judge = Judge(experiment, trainings["concise"].trainer)
-        losses = [_record_losses(training.trainer) for training in trainings.values()]
-        runs = {track: training.run for track, training in trainings.items()}
-        drift: list[float] = []
-        result = Comparison(runs, {}, judge.first_failures)
-        epochs = experiment.config.epochs
-        try:
-            for done in range(1, epochs + 1):
-                judge.seconds = 0
-                for training in trainings.values():
-                    training.advance()
-                judge.shadow.schedule()
-                drift += (torch.stack(losses[0]) - torch.stack(losses[1])).abs().tolist()
-                result.differences, result.kinks = judge.differences | {"drift": drift}, judge.kinks
-                if message := runs["concise"].message or runs["scratch"].message:
-                    notify(message)
-                    break
-                runs["concise"].history[-1]["seconds"] -= judge.seconds
-                for steps in losses:
-                    steps.clear()
-                progress(done, epochs, result)
-        except BaseException:
-            for run in runs.values():
-                run.status = "interrupted"
-            if folder and drift:
-                notify(f"Keeping {len(runs['concise'].history)} finished epochs in {folder}")
-            raise
-        finally:
-            if folder and drift:
-                result.save(folder)
+    destination = Destination(out, "compare", save)
+    with devices.full_precision():
+        problem = Problem(data, **options)
+        ledger = Ledger(problem.config, problem.dtype, problem.extent)
+        runs = {track: Run.start(problem, track) for track in ("scratch", "concise")}
+        result = Comparison(runs, ledger.differences, ledger.first_failures, ledger)
+        rival = Followed(problem.W, problem.b, problem.config, ledger)
+        judged = Lockstep(problem.W, problem.b, problem.config, rival)
+        entries = [
+            Entry(problem, rival, [runs["concise"]]),
+            Entry(problem, judged, [runs["scratch"]]),
+        ]
+        fit(problem, [entries], result, destination, progress)
+    if message := runs["scratch"].message or runs["concise"].message:
+        notify(message)
     return result
-
-
-def _record_losses(trainer: Any) -> list[Tensor]:
-    """A list that gains the mean loss of each step that the trainer takes."""
-    losses, step = [], trainer.step
-
-    def recording(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        loss, count = step(X, y)
-        losses.append(loss / len(y))
-        return loss, count
-
-    trainer.step = recording
-    return losses

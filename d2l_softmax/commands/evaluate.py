@@ -1,40 +1,62 @@
 """`evaluate`: score a saved run, class by class."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
-from . import folders
-from .data import dataset
-from .data.dataset import Split
-from .errors import InputError
-from .report import Report, Table, printable
-from .runs import Run, load
+from ..base.errors import InputError, printable
+from ..base.folders import Destination, Out
+from ..base.report import Json, Report, Table, dumps
+from ..data import dataset
+from ..data.dataset import Split
+from ..runs import Run, load
+from ..tracks import scratch
+
+if TYPE_CHECKING:
+    from ..plots import Figure
+
+DENSE = 1000  # classes whose whole confusion matrix is written out
+SHOWN = 40  # classes in its figure
 
 
 class Evaluation(Report):
-    """`confusion[i][j]` counts the rows of class i that were called j."""
-
     def __init__(self, run: Run, data: str, split: Split, device: str) -> None:
         self.run, self.data, self.split, self.classes = run, data, split, run.classes
-        logits, C = run.logits(split.X, device), len(run.classes)
-        self.predicted = logits.argmax(1).numpy()
-        self.confusion = np.bincount(split.y * C + self.predicted, minlength=C * C).reshape(C, C)
-        self.accuracy = float(self.confusion.trace() / len(split))
-        P = run.probabilities(logits)
-        self.has_probabilities = P is not None
-        if P is not None:
-            self.confidence = P.max(1)
-        else:  # the winning score's lead over the next
-            self.confidence = -logits.topk(2).values.diff()[:, 0].numpy()
-        wrong = np.flatnonzero(self.predicted != split.y)
+        self.has_probabilities = run.config["loss"] == "cross-entropy"
+        winners, sureness = [], []
+        for logits in run.batched_logits(split.X, device):
+            winners.append(logits.argmax(1))
+            if self.has_probabilities:
+                sureness.append(scratch.softmax(logits).amax(1))
+            else:  # the winning score's lead over the next
+                sureness.append(-logits.topk(2).values.diff()[:, 0])
+        self.predicted, self.confidence = (torch.cat(v).cpu().numpy() for v in (winners, sureness))
+        right = self.predicted == split.y
+        self.hits, self.called, self.seen = (
+            np.bincount(rows, minlength=len(self.classes))
+            for rows in (split.y[right], self.predicted, split.y)
+        )
+        self.accuracy = float(right.mean())
+        self.balanced_accuracy = float(np.mean(self.hits[self.seen > 0] / self.seen[self.seen > 0]))
+        wrong = np.flatnonzero(~right)
         self.worst = wrong[np.argsort(-self.confidence[wrong], kind="stable")[:24]]
 
-    def per_class(self) -> list[dict[str, Any]]:
+    @property
+    def confusion(self) -> np.ndarray:
+        """`confusion[i][j]` counts the rows of class i that were called j."""
+        return self.among(np.arange(len(self.classes)))
+
+    def among(self, classes: np.ndarray) -> np.ndarray:
+        C, place = len(classes), np.full(len(self.classes), -1)
+        place[classes] = np.arange(C)
+        i, j = place[self.split.y], place[self.predicted]
+        return np.bincount((i * C + j)[(i >= 0) & (j >= 0)], minlength=C * C).reshape(C, C)
+
+    def per_class(self) -> list[Json]:
         """Precision is None for a class never predicted, and recall for one never seen."""
-        sums = [self.confusion.diagonal(), self.confusion.sum(0), self.confusion.sum(1)]
-        counts = zip(self.classes, *np.array(sums).tolist())
+        counts = zip(self.classes, self.hits.tolist(), self.called.tolist(), self.seen.tolist())
         return [
             {
                 "class": name,
@@ -45,7 +67,7 @@ class Evaluation(Report):
             for name, right, called, seen in counts
         ]
 
-    def mistakes(self) -> list[dict[str, Any]]:
+    def mistakes(self) -> list[Json]:
         """The ten most confident."""
         places = self.split.places
         assert places is not None
@@ -59,56 +81,81 @@ class Evaluation(Report):
             for i in self.worst[:10]
         ]
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> Json:
+        pairs, counts = np.unique(np.c_[self.split.y, self.predicted], axis=0, return_counts=True)
         return {
-            "data": self.data, "accuracy": self.accuracy, "classes": self.classes,
-            "confusion": self.confusion.tolist(), "per_class": self.per_class(),
+            "data": self.data,
+            "accuracy": self.accuracy,
+            "balanced_accuracy": self.balanced_accuracy,
+            "classes": self.classes,
+            "confusion": self.confusion.tolist() if len(self.classes) <= DENSE else None,
+            "confusion_entries": np.c_[pairs, counts].tolist(),
+            "per_class": self.per_class(),
             "mistakes": self.mistakes(),
-        }  # fmt: skip
+        }
 
     def blocks(self) -> list[str | Table]:
-        def table(rows: list[dict[str, Any]]) -> Table:
-            return Table(list(rows[0]), [list(row.values()) for row in rows])
+        scores = f"Accuracy {self.accuracy:.4f} on {len(self.split):,} rows of {self.data}"
+        scores += f"; balanced accuracy {self.balanced_accuracy:.4f}"
+        blocks: list[str | Table] = [printable(scores), Table.of(self.per_class())]
+        if len(self.worst):
+            blocks += ["Most confident mistakes", Table.of(self.mistakes())]
+        return blocks
 
-        blocks: list[str | Table] = [
-            f"Accuracy {self.accuracy:.4f} on {len(self.split):,} rows of {printable(self.data)}",
-            table(self.per_class()),
-        ]
-        return blocks + (
-            ["Most confident mistakes", table(self.mistakes())] if len(self.worst) else []
+    def contents(self) -> dict[str, bytes]:
+        return {"evaluation.json": dumps(self.as_dict()).encode()}
+
+    def figure(self) -> "Figure":
+        from ..plots import confusion
+
+        shown = np.sort(np.argsort(2 * self.hits - self.seen - self.called, kind="stable")[:SHOWN])
+        title = f"{self.data}: accuracy {self.accuracy:.4f}"
+        title += f" (the {SHOWN} most confused classes)" * (len(self.classes) > SHOWN)
+        return confusion(
+            title, self.among(shown), self.seen[shown], [self.classes[k] for k in shown]
         )
 
-    def figure(self) -> Any:
-        from .plots import confusion
+    def figures(self) -> Json:
+        pictured = self.run.schema.pixels and len(self.worst)
+        return {
+            "confusion.png": self.figure(),
+            "mistakes.png": pictured and self.gallery("mistakes"),
+        }
 
-        return confusion(self)
+    def gallery(self, which: str) -> "Figure":
+        """The most confident "mistakes", or "predictions" from throughout the set."""
+        from ..plots import gallery
+
+        rows, title = self.worst, f"{'Most confident' if len(self.worst) else 'No'} mistakes"
+        if which == "predictions":
+            rows = np.linspace(0, len(self.split) - 1, min(24, len(self.split))).astype(int)
+            title = "Predictions"
+        captions, wrong = [], (self.predicted != self.split.y)[rows].tolist()
+        for i, mistaken in zip(rows, wrong):
+            truth, guess = self.classes[self.split.y[i]], self.classes[self.predicted[i]]
+            sure = f" {self.confidence[i]:.0%}" * self.has_probabilities
+            captions.append([f"{'✓✗'[mistaken]} {guess}{sure}", f"true: {truth}"])
+        return gallery(f"{title} on {self.data}", self.split.X[rows], captions, marked=wrong)
 
 
 def evaluate(
     run: str | Path | Run,
-    data: Any = None,
+    data: object = None,
     *,
     label: str | int | None = None,
     device: str = "auto",
-    out: folders.Out = None,
+    out: Out = None,
     save: bool = True,
 ) -> Evaluation:
     """Score the run on its own test set, or on `data` (on its test split, if it has one)."""
-    run = load(run)
-    with folders.claim(out, "evaluate", save) as folder:
-        if data is None:
-            name = Path(run.origin["test_data"] or run.data).name
-            result = Evaluation(run, name, _own_test_set(run), device)
-        else:
-            rows = dataset.read_test(data, label, run.schema, run.origin["data"])
-            split = dataset.labelled(rows, run.schema)
-            result = Evaluation(run, dataset.short_name(data), split, device)
-        if folder:
-            folders.write(result, folder, "confusion.png", "evaluation.json")
-            if run.schema.pixels and len(result.worst):
-                from .plots import mistakes
-
-                folders.draw(mistakes(result), folder / "mistakes.png")
+    run, destination = load(run), Destination(out, "evaluate", save)
+    if data is None:
+        name, split = Path(run.origin["test_data"] or run.data).name, _own_test_set(run)
+    else:
+        rows = dataset.read_test(data, label, run.schema, run.origin["data"])
+        name, split = dataset.short_name(data), dataset.labelled(rows, run.schema)
+    result = Evaluation(run, name, split, device)
+    destination.save(result)
     return result
 
 

@@ -2,17 +2,16 @@
 
 import sys
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
 
-import scratch
-
-from . import config
-from .experiment import Experiment
-from .report import Report, Table
-from .runs import TRACKS
+from ..base import config
+from ..base.config import Config
+from ..base.report import Json, Report, Table
+from ..engine.learners import LEARNERS, Scratch
+from ..engine.problem import Problem
+from ..tracks import scratch
 
 TOLERANCE = 1e-6  # relative
 
@@ -20,7 +19,7 @@ TOLERANCE = 1e-6  # relative
 @dataclass(repr=False, eq=False)
 class GradientCheck(Report):
     data: str
-    results: list[dict[str, Any]]  # one a coordinate
+    results: list[Json]  # one a coordinate
 
     @property
     def ok(self) -> bool:
@@ -32,7 +31,7 @@ class GradientCheck(Report):
             (row["relative_error"] for row in self.results if row["verdict"] != "kink"), default=0.0
         )
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> Json:
         return {
             "data": self.data,
             "ok": self.ok,
@@ -59,53 +58,44 @@ class GradientCheck(Report):
             f"{verdicts.count('kink')} lie on a kink, {verdicts.count('fail')} fail. "
             f"Largest relative error off the kinks: {self.max_relative_error:.1e}."
         )
-        header = [
-            "loss",
-            "coordinate",
-            " hand-derived",
-            " autograd",
-            " central diff.",
-            "rel. error",
-            "verdict",
-        ]
+        header = ["loss", "coordinate", " hand-derived", " autograd", " central diff."]
+        header += ["rel. error", "verdict"]
         return [f"One batch of {self.data}, in float64", Table(header, rows), summary]
 
 
-def gradcheck(data: Any = None, *, coordinates: int = 8, **options: Any) -> GradientCheck:
+def gradcheck(data: object = None, *, coordinates: int = 8, **options: object) -> GradientCheck:
     """Check sampled coordinates of W and b, for one `loss` or, by default, for all."""
     config.require("coordinates", coordinates, config.COUNT)
-    experiment = Experiment(data, **options | {"dtype": "float64"})
-    one = options.get("loss") or experiment.config.label_smoothing
-    X, y = next(iter(experiment.batches()))
-    generator = torch.Generator().manual_seed(experiment.config.seed)
+    problem = Problem(data, **options | {"dtype": "float64"})
+    one = options.get("loss") or problem.config.label_smoothing
+    batch = next(iter(problem.batches()))
+    generator = torch.Generator().manual_seed(problem.config.seed)
     results = []
-    for loss in [experiment.config.loss] if one else scratch.LOSSES:
-        experiment.config = replace(
-            experiment.config, loss=loss, lr=1.0, momentum=0.0, compile=False
-        )
-        results += _check(experiment, X, y, coordinates, generator)
-    return GradientCheck(experiment.data.name, results)
+    for loss in [problem.config.loss] if one else scratch.LOSSES:
+        settings = replace(problem.config, loss=loss, lr=1.0, momentum=0.0)
+        results += _check(problem, settings, batch, coordinates, generator)
+    return GradientCheck(problem.data.name, results)
 
 
 def _check(
-    experiment: Experiment, X: Tensor, y: Tensor, count: int, generator: torch.Generator
-) -> list[dict[str, Any]]:
-    model, loss = scratch.Model(experiment.W, experiment.b), experiment.loss("scratch")
-    grads = {}
-    for track in TRACKS:  # at lr 1 a step moves by the whole gradient, the penalty's included
-        trainer = experiment.trainer(track)
-        trainer.step(X, y)
-        grads[track] = [
-            a - b.detach() for a, b in zip(model.parameters(), trainer.model.parameters())
-        ]
+    problem: Problem,
+    settings: Config,
+    batch: tuple[Tensor, Tensor],
+    count: int,
+    generator: torch.Generator,
+) -> list[Json]:
+    (X, y), start = batch, Scratch(problem.W, problem.b, settings)
+    model, grads = start.model, []
+    for track in LEARNERS.values():  # at lr 1 a step moves by the whole gradient, penalty included
+        learner = track(problem.W, problem.b, settings)
+        learner.step(X, y)
+        grads.append([a - b for a, b in zip(start.parameters(), learner.parameters())])
 
     def objective(param: Tensor, at: tuple[int, ...], shift: float) -> float:
         kept = float(param[at])
         param[at] = kept + shift
-        value = (
-            loss(model(X), y)[0].mean()
-            + experiment.config.weight_decay / 2 * model.W.square().sum()
-        )
+        penalty = settings.weight_decay / 2 * model.W.square().sum()
+        value = start.loss(model(X), y)[0].mean() + penalty
         param[at] = kept
         return float(value)
 
@@ -120,7 +110,7 @@ def _check(
         param = model.parameters()[which]
         h = 1e-5 / (1 if which else max(1, float(X.abs().max())))
         below, here, above = (objective(param, at, shift) for shift in (-h, 0, h))
-        hand, auto = (float(grads[track][which][at]) for track in TRACKS)
+        hand, auto = (float(grad[which][at]) for grad in grads)
         central, noise = (above - below) / (2 * h), 8 * sys.float_info.epsilon * max(1, here) / h
         error = max(abs(hand - central), abs(auto - central))
         # On either side of a kink the slopes differ, and any gradient between them is right.
@@ -128,7 +118,7 @@ def _check(
         verdict = "kink" if left <= min(hand, auto) and max(hand, auto) <= right else "fail"
         size = max(abs(hand), abs(auto), abs(central), noise / TOLERANCE)
         results.append({
-            "loss": experiment.config.loss, "coordinate": f"{'Wb'[which]}{list(at)}",
+            "loss": settings.loss, "coordinate": f"{'Wb'[which]}{list(at)}",
             "scratch": hand, "concise": auto, "numerical": central, "relative_error": error / size,
             "verdict": "pass" if error / size <= TOLERANCE else verdict,
         })  # fmt: skip

@@ -1,29 +1,45 @@
 """`plot`: draw any figure, from saved runs or from nothing."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import config, folders, plots
-from .comparison import Comparison
-from .data import dataset
-from .errors import InputError
-from .evaluation import evaluate
-from .grid import Sweep
-from .runs import TRACKS, Run, load
+import numpy as np
+
+from .. import plots
+from ..base import config, folders
+from ..base.errors import InputError
+from ..base.report import Json, Report
+from ..data import dataset
+from ..data.rows import Schema
+from ..runs import Run, load, locate
+from ..tracks import TRACKS
+from .compare import Comparison
+from .evaluate import evaluate
+from .sweep import Sweep
 
 OF_A_RUN = ["templates", "predictions", "mistakes", "confusion", "sweep"]
 FIGURES = ["curves", *OF_A_RUN, "samples", "losses", "regularisation"]
+Source = str | Path | Run
+
+
+@dataclass
+class Drawing(Report):
+    drawn: Json
+
+    def figures(self) -> Json:
+        return self.drawn
 
 
 def plot(
-    *runs: str | Path | Run,
+    *runs: Source,
     figure: str = "curves",
-    data: Any = None,
+    data: object = None,
     label: str | int | None = None,
     out: folders.Out = None,
     save: bool = True,
-) -> plots.style.Figure:
+) -> plots.Figure:
     """Draw and save a figure. `out` is a folder, or a .png, .jpg, .svg or .pdf file."""
     config.require("figure", figure, config.one_of(FIGURES))
     if (figure == "curves" and not runs) or (figure in OF_A_RUN and len(runs) != 1):
@@ -32,46 +48,78 @@ def plot(
             f"--figure {figure} needs {wanted}; samples, losses and regularisation need none"
         )
     drawing = _draw(figure, list(runs), data, label)
-    file = (
-        Path(out).expanduser()
-        if out and Path(out).suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf")
-        else None
-    )
-    with folders.claim(out, "plot", save and not file) as folder:
-        drawing.path = folder / f"{figure}.png" if folder else file if save else None
-        if drawing.path:
-            drawing.path.parent.mkdir(parents=True, exist_ok=True)
-            folders.draw(drawing, drawing.path)
+    if save and out and Path(out).suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
+        drawing.path = Path(out).expanduser()
+        drawing.path.parent.mkdir(parents=True, exist_ok=True)
+        folders.draw(drawing, drawing.path)
+    elif save:
+        folders.Destination(out, "plot").save(result := Drawing({f"{figure}.png": drawing}))
+        drawing.path = Path(result.folder or "", f"{figure}.png")
     return drawing
 
 
 def _draw(
-    figure: str, sources: list[Any], data: Any, label: str | int | None
-) -> plots.style.Figure:
+    figure: str, sources: list[Source], data: object, label: str | int | None
+) -> plots.Figure:
     if figure in ("losses", "regularisation"):
         return getattr(plots, figure)()
+    if figure == "sweep":
+        source = sources[0]
+        folder = Path(source.folder or "") if isinstance(source, Run) else locate(source)
+        return Sweep(*_saved(folder / "sweep.json", "headline", "penalty", "results")).figure()
+    sources = [
+        source if isinstance(source, Run) else locate(source) / "model.pt" for source in sources
+    ]
     runs = [load(source) for source in sources]
     if figure == "samples":
-        origin = {"data": data, "label": label}
+        origin: Json = {"data": data, "label": label}
         if runs and data is None:
             origin = {name: runs[0].origin[name] for name in ("data", "label", "seed")}
-        return plots.samples(dataset.load(**origin))
+        return _samples(dataset.load(**origin))
+    run = runs[0]
     if figure == "templates":
-        return plots.templates(runs[0])
-    if figure == "sweep":
-        return Sweep(*_saved(sources[0], "sweep.json", "headline", "penalty", "results")).figure()
+        W, schema = run.weight.numpy(), run.schema
+        title = f"Class templates: {run.config['loss']} on {run.data}"
+        if schema.pixels:
+            return plots.templates(title, W.reshape(-1, *schema.shape), run.classes, [])
+        return plots.templates(title, W, run.classes, schema.features())
+    if figure == "confusion":
+        return evaluate(run, data, label=label, save=False).figure()
     if figure != "curves":
-        return getattr(plots, figure)(evaluate(runs[0], data, label=label, save=False))
-    folder = None if isinstance(sources[0], Run) else Path(sources[0]).expanduser()
-    if len(runs) == 1 and folder and runs[0].folder == folder / "scratch":
-        both = {track: load(folder / track) for track in TRACKS}
-        saved = _saved(folder, "metrics.json", "differences", "first_failures")
-        return Comparison(both, *saved).figure()
-    return plots.curves(runs)
+        _need_pixels(run.schema, figure)
+        return evaluate(run, data, label=label, save=False).gallery(figure)
+    return _curves(runs, sources[0])
 
 
-def _saved(source: Any, file: str, *names: str) -> list[Any]:
-    path = Path(source.folder or "" if isinstance(source, Run) else source).expanduser() / file
+def _curves(runs: list[Run], source: Source) -> plots.Figure:
+    if len(runs) > 1:
+        places = [f"{run.folder.name}: " if run.folder else "" for run in runs]
+        names = [f"{place}{run.track}, {run.headline()}" for place, run in zip(places, runs)]
+        return plots.curves("Runs compared", [run.history for run in runs], names)
+    if isinstance(source, Run) or Path(source).exists():  # a comparison has no model of its own
+        return plots.curves(f"{runs[0].track}: {runs[0].headline()}", [runs[0].history])
+    folder = Path(source).parent
+    both = {track: load(folder / track) for track in TRACKS}
+    saved = _saved(folder / "metrics.json", "differences", "first_failures")
+    return Comparison(both, *saved).figure()
+
+
+def _samples(data: dataset.Dataset) -> plots.Figure:
+    """Labelled training images, the classes taking turns."""
+    _need_pixels(data.schema, "samples")
+    y, classes = data.train.y, data.schema.classes
+    firsts = [np.flatnonzero(y == k)[:30] for k in range(min(len(classes), 30))]
+    rows = [rows[turn] for turn in range(30) for rows in firsts if turn < len(rows)][:30]
+    captions = [[classes[y[i]]] for i in rows]
+    return plots.gallery(f"Training images of {data.name}", data.train.X[rows], captions, 10)
+
+
+def _need_pixels(schema: Schema, figure: str) -> None:
+    if not schema.pixels:
+        raise InputError(f"{figure} are drawn for images, and this data is a table of features")
+
+
+def _saved(path: Path, *names: str) -> list[Any]:
     try:
         saved = json.loads(path.read_text())
         return [saved[name] for name in names]

@@ -1,23 +1,23 @@
 """`predict`: label pictures or rows with a saved run."""
 
-import csv
-import io
 import math
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from . import folders
-from .data import arrays, dataset, idx, images
-from .data.rows import Rows, Schema
-from .errors import InputError, notify
-from .report import Report, Table
-from .runs import Run, load
+from ..base.errors import InputError, notify
+from ..base.folders import Destination, Out
+from ..base.report import Report, Table, to_csv
+from ..data import arrays, dataset, idx, images
+from ..data.rows import Rows, Schema
+from ..runs import Run, load
+
+if TYPE_CHECKING:
+    from ..plots import Figure
 
 
 @dataclass(repr=False, eq=False)
@@ -53,30 +53,25 @@ class Prediction(Report):
         return [Table(["input", "label", "probability"], list(rows))]
 
     def to_csv(self) -> str:
-        """One row an input. Text that a spreadsheet would run as a formula gets a leading '."""
-
-        def inert(text: str) -> str:
-            formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
-                r"[+-][\d.]+", text
-            )
-            return "'" + text if formula else text
-
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
         P = np.empty((len(self.labels), 0)) if self.probabilities is None else self.probabilities
-        writer.writerow(
-            ["input", "label", *(f"p({name})" for name in self.run.classes[: P.shape[1]])]
-        )
-        for name, label, row in zip(self.inputs, self.labels, P.tolist()):
-            writer.writerow([inert(name), inert(label), *(f"{p:.6g}" for p in row)])
-        return text.getvalue()
+        header = ["input", "label", *(f"p({name})" for name in self.run.classes[: P.shape[1]])]
+        rows = zip(self.inputs, self.labels, P.tolist())
+        return to_csv([header, *([name, label, *row] for name, label, row in rows)])
 
-    def figure(self) -> Any:
+    def contents(self) -> dict[str, bytes]:
+        return {"predictions.csv": self.to_csv().encode(errors="backslashreplace")}
+
+    def figure(self) -> "Figure | None":
         if not self.run.schema.pixels:
             return None
-        from .plots import seen
+        from ..plots import gallery
 
-        return seen(self)
+        captions = [[Path(name).name, label] for name, label in zip(self.inputs[:24], self.labels)]
+        more = f" (the first 24 of {len(self.labels):,})" * (len(self.labels) > 24)
+        return gallery(f"What the model saw{more}", self.X[:24], captions)
+
+    def figures(self) -> dict[str, Any]:
+        return {"seen.png": self.figure()}
 
 
 def predict(
@@ -84,7 +79,7 @@ def predict(
     *inputs: Any,
     label: str | int | None = None,
     device: str = "auto",
-    out: folders.Out = None,
+    out: Out = None,
     save: bool = True,
 ) -> Prediction:
     """Label image files, folders of images, tables, .npz files, PIL images, arrays or tensors.
@@ -96,7 +91,8 @@ def predict(
         inputs = tuple(inputs[0])
     if not inputs:
         raise InputError("there is nothing to label: name image files, folders or tables")
-    with folders.claim(out, "predict", save) as folder:
+    destination = Destination(out, "predict", save)
+    if True:
         parts = [_read(item, label, run.schema) for item in inputs]
         names = [
             name
@@ -110,11 +106,7 @@ def predict(
         logits = run.logits(X, device)
         P = run.probabilities(logits)
         result = Prediction(run, names, X, [run.classes[k] for k in logits.argmax(1).tolist()], P)
-        if folder:
-            with folders.atomic(folder / "predictions.csv") as path:
-                path.write_text(result.to_csv(), "utf-8", "backslashreplace")
-            result.folder = folder
-            folders.draw(result.figure(), folder / "seen.png")
+    destination.save(result)
     return result
 
 

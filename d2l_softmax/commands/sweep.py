@@ -1,49 +1,59 @@
-"""`sweep`: a grid of learning rates and penalties, trained as one stacked scratch model."""
+"""`sweep`: a grid of learning rates, penalties and batch sizes, trained in stacks."""
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-import scratch
+from ..base import config
+from ..base.config import Config
+from ..base.errors import InputError
+from ..base.folders import Destination, Out
+from ..base.report import Json, Progress, Table, dumps
+from ..engine.fit import Entry, Outcome, columns, fit
+from ..engine.learners import Scratch
+from ..engine.problem import Problem
+from ..engine.stack import Stack
+from ..runs import Run
 
-from . import config, folders, training
-from .errors import InputError, notify
-from .experiment import Experiment
-from .report import Progress, Report, Table, live
-from .runs import Run
+if TYPE_CHECKING:
+    from ..plots import Figure
 
 MAX_POINTS = 10_000
 CHUNK_VALUES = 2**22  # weights and logits in one stack; a step holds a few times this
-
-Member = dict[str, Any]
-Point = tuple[float, float]  # lr and weight decay
+SCORES = "train_loss", "train_acc", "val_loss", "val_acc"
 
 
 @dataclass(repr=False, eq=False)
-class Sweep(Report):
+class Sweep(Outcome):
     headline: str
     penalty: str  # "weight_decay" or "reg", whichever the user gave
-    results: list[Member] = field(default_factory=list)
+    results: list[Json] = field(default_factory=list)
     seconds: float = 0.0
     run: Run | None = None  # the winner
 
-    @property
-    def best(self) -> Member | None:
-        """The highest validation accuracy; among equals, the lowest validation loss."""
+    def ranked(self) -> list[Json]:
+        """By validation accuracy; among equals, by validation loss."""
         sound = (member for member in self.results if not member["diverged"])
-        return max(sound, key=lambda m: (m["val_acc"], -m["val_loss"]), default=None)
+        return sorted(sound, key=lambda member: (-member["val_acc"], member["val_loss"]))
+
+    @property
+    def best(self) -> Json | None:
+        return next(iter(self.ranked()), None)
 
     @property
     def ok(self) -> bool:
         return self.best is not None
 
+    def varied(self) -> list[str]:
+        sizes = {member.get("batch_size") for member in self.results}
+        return ["lr", self.penalty, *["batch_size"] * (len(sizes) > 1)]
+
     def edges(self) -> list[str]:
         """The ends of the grid that the winner lies on. No penalty is below 0."""
         found, best = [], self.best
-        for name in ("lr", self.penalty):
+        for name in self.varied():
             values = sorted({member[name] for member in self.results})
             if best and len(values) > 1:
                 ends = {values[0] or None: "smallest", values[-1]: "largest"}
@@ -51,131 +61,133 @@ class Sweep(Report):
                     found.append(f"the {end} {name.replace('_', ' ')}")
         return found
 
-    def as_dict(self) -> dict[str, Any]:
+    def conclude(self, problem: Problem) -> None:
+        """Only the winner meets the test set."""
+        if self.run and (best := self.best):
+            W, b = self.run.weight.to(problem.device), self.run.bias.to(problem.device)
+            test = Scratch(W, b, problem.config).evaluate(problem.held["test"])
+            scores = {
+                name: v[0] for name, v in columns("test", test, len(problem.data.test)).items()
+            }
+            self.run.history = [row | dict.fromkeys(scores) for row in self.run.history]
+            for row in best, self.run.history[-1]:
+                row |= scores
+            self.run.conclude(problem)
+
+    def as_dict(self) -> Json:
         names = "headline", "penalty", "results", "best", "seconds"
         data = {"data": self.run.data} if self.run else {}
         return data | {name: getattr(self, name) for name in names} | {"edges": self.edges()}
 
     def blocks(self) -> list[str | Table]:
-        penalty, best, rows = self.penalty.replace("_", " "), self.best, []
+        varied, best, rows = self.varied(), self.best, []
+        header = [name.replace("_", " ") for name in varied]
         for m in self.results:
             mark = "diverged" if m["diverged"] else "best" if m is best else ""
             scores = m["train_loss"], m["val_loss"], m["val_acc"]
-            rows.append([f"{m['lr']:g}", f"{m[self.penalty]:g}", *scores, mark])
+            rows.append([*(f"{m[name]:g}" for name in varied), *scores, mark])
         summary = "Every member diverged: try smaller learning rates."
         if best:
-            summary = (
-                f"Best of {len(rows)}, trained in {self.seconds:.2f} s: lr {best['lr']:g}, "
-                f"{penalty} {best[self.penalty]:g}; validation accuracy {best['val_acc']:.4f}, "
-                f"test accuracy {best['test_acc']:.4f}."
-            )
+            settings = ", ".join(f"{words} {best[name]:g}" for words, name in zip(header, varied))
+            summary = f"Best of {len(rows)}, trained in {self.seconds:.2f} s: {settings}; "
+            summary += f"validation accuracy {best['val_acc']:.4f}"
+            summary += f", test accuracy {best['test_acc']:.4f}." if "test_acc" in best else "."
         if edges := " and ".join(self.edges()):
             summary += f"\nThe winner is on the grid's edge, at {edges}: try values beyond it."
-        header = ["lr", penalty, "train loss", "val loss", "val acc", ""]
-        return [self.headline, Table(header, rows), summary]
+        table = Table([*header, "train loss", "val loss", "val acc", ""], rows)
+        return [self.headline, table, summary]
 
-    def figure(self) -> Any:
-        from .plots import sweep
+    def figure(self) -> "Figure":
+        from ..plots import sweep
 
-        return sweep(self)
+        return sweep(self.headline, self.results, self.varied(), self.ranked())
 
-    def save(self, folder: Path) -> None:
-        if self.run:
-            self.run.save(folder, figure=None)
-        folders.write(self, folder, "sweep.png", "sweep.json")
-        if self.run:
-            folders.draw(self.run.figure(), folder / "curves.png")
+    def figures(self) -> Json:
+        return {"sweep.png": self.figure()} | (self.run.figures() if self.run else {})
+
+    def contents(self) -> dict[str, bytes]:
+        return (self.run.contents() if self.run else {}) | {
+            "sweep.json": dumps(self.as_dict()).encode()
+        }
+
+
+class Round(Entry):
+    """One stack. After each epoch, the sweep is complete so far."""
+
+    def __init__(self, problem: Problem, members: list[Config], result: Sweep) -> None:
+        self.runs = [Run.start(problem, "scratch", member) for member in members]
+        learner = problem.accelerate(Stack(problem.W, problem.b, members))
+        super().__init__(problem, learner, self.runs, unseen="test")
+        self.result, self.earlier = result, replace(result)
+
+    def advance(self) -> None:
+        super().advance()
+        result, members = self.result, list(map(_member, self.runs))
+        result.results = self.earlier.results + members
+        result.seconds += self.seconds
+        best = result.best
+        winners = (run for run, member in zip(self.runs, members) if member is best)
+        result.run = next(winners, self.earlier.run)
+
+
+def _member(run: Run) -> Json:
+    member = {name: run.config[name] for name in ("lr", "weight_decay", "batch_size")}
+    member |= {"reg": member["weight_decay"] / 2, "diverged": run.status == "diverged"}
+    scores = {name: None if member["diverged"] else run.history[-1][name] for name in SCORES}
+    return member | scores | {"history": run.history}
 
 
 def sweep(
-    data: Any = None,
+    data: object = None,
     *,
     lr: Iterable[float] | float | None = None,
     weight_decay: Iterable[float] | float | None = None,
     reg: Iterable[float] | float | None = None,
-    out: folders.Out = None,
+    batch_size: Iterable[int] | int | None = None,
+    out: Out = None,
     save: bool = True,
     progress: Progress | None = None,
-    **options: Any,
+    **options: object,
 ) -> Sweep:
-    """Train every pair of `lr` and penalty, choose on validation data, and save the winner."""
+    """Train every combination of the values, choose on validation data, and save the winner."""
     lrs, decays, regs = _axis("lr", lr), _axis("weight_decay", weight_decay), _axis("reg", reg)
-    config.validate({"weight_decay": decays and decays[0], "reg": regs and regs[0]}, [])
-    if len(lrs or range(4)) * len(decays or regs or range(4)) > MAX_POINTS:
+    sizes = list(map(int, _axis("batch_size", batch_size)))
+    config.validate({"weight_decay": min(decays, default=None), "reg": min(regs, default=None)}, [])
+    if (len(lrs) or 4) * (len(decays or regs) or 4) * (len(sizes) or 1) > MAX_POINTS:
         raise InputError(f"the grid is past the limit of {MAX_POINTS:,} points")
     if options.get("validation") == 0:
         raise InputError("a sweep chooses on validation data, so --validation must be above 0")
     if options.get("validation") is None and options.get("recipe") != "cs231n":
         options["validation"] = 0.1
-    progress = progress or live()
-    with folders.claim(out, "sweep", save) as folder:
-        experiment = Experiment(data, **options)
-        usual = experiment.config
-        decays = [2 * value for value in regs] if regs else decays
-        decays = decays or _around(usual.weight_decay) or [0, 1e-4, 1e-3, 1e-2]
-        chunks = _chunks(experiment, list(itertools.product(lrs or _around(usual.lr), decays)))
-        title = experiment.new_run("scratch").headline(without=("lr", "weight_decay"))
-        result = Sweep(title, "reg" if regs else "weight_decay")
-        epochs = (epoch for points in chunks for epoch in _train(experiment, points, result))
-        try:
-            for done, _ in enumerate(epochs, 1):
-                progress(done, len(chunks) * usual.epochs, result)
-        except BaseException:
-            if result.run and folder:
-                result.run.status = "interrupted"
-                notify(f"Keeping the best of {len(result.results)} members so far in {folder}")
-            raise
-        finally:
-            if result.run and (best := result.best):
-                model, held = result.run.model(device=experiment.device), experiment.held["test"]
-                test = scratch.evaluate(model, experiment.loss("scratch"), held)
-                for row in (best, result.run.history[-1]):
-                    row |= training.scores("test", test, held)
-            if folder and result.results:
-                result.save(folder)
+    destination = Destination(out, "sweep", save)
+    problem = Problem(data, batch_size=min(sizes, default=None), **options)
+    usual = problem.config
+    decays = [2 * v for v in regs] or decays or _around(usual.weight_decay) or [0, 1e-4, 1e-3, 1e-2]
+    grid = list(itertools.product(lrs or _around(usual.lr), decays))
+    stacks = [s for size in sizes or [usual.batch_size] for s in _stacks(problem, grid, size)]
+    varied = ["lr", "weight_decay", *["batch_size"] * (len(sizes) > 1)]
+    result = Sweep(
+        Run.start(problem, "scratch").headline(varied), "reg" if regs else "weight_decay"
+    )
+    rounds = ([Round(problem, members, result)] for members in stacks)
+    fit(problem, rounds, result, destination, progress, len(stacks))
+    if result.run:
+        result.run.folder = result.folder
     return result
 
 
-def _chunks(experiment: Experiment, grid: list[Point]) -> list[list[Point]]:
-    C, D = experiment.W.shape
-    rows = max(1024, min(experiment.config.batch_size, len(experiment.train)))
+def _stacks(problem: Problem, grid: list[tuple[float, float]], size: int) -> Iterator[list[Config]]:
+    (C, D), rows = problem.W.shape, max(1024, min(size, len(problem.train)))
     count = math.ceil(len(grid) / max(1, CHUNK_VALUES // (C * (D + rows))))
-    size = math.ceil(len(grid) / count)
-    return [grid[start : start + size] for start in range(0, len(grid), size)]
+    length, settings = math.ceil(len(grid) / count), replace(problem.config, batch_size=size)
+    for start in range(0, len(grid), length):
+        points = grid[start : start + length]
+        yield [replace(settings, lr=lr, weight_decay=decay) for lr, decay in points]
 
 
-def _train(experiment: Experiment, points: list[Point], result: Sweep) -> Iterator[None]:
-    """Train one stack. Yields after each epoch, when `result` is complete so far."""
-    trainer, batches = experiment.trainer("scratch", points), experiment.batches()
-    earlier, earlier_run = result.results, result.run
-    members: list[Member] = [
-        {"lr": lr, "weight_decay": decay, "reg": decay / 2, "diverged": False, "history": []}
-        for lr, decay in points
-    ]
-    for epoch in range(1, experiment.config.epochs + 1):
-        scores = training.run_epoch(experiment, "scratch", trainer, batches, ["val"])
-        seconds = scores.pop("seconds")
-        for k, member in enumerate(members):
-            row = {"epoch": epoch} | {name: values[k] for name, values in scores.items()}
-            member["diverged"] |= bool(experiment.divergence(row, *points[k]))
-            member |= {name: None if member["diverged"] else row[name] for name in scores}
-            if not member["diverged"]:
-                member["history"].append(row | {"seconds": seconds})
-        result.results, result.run = earlier + members, earlier_run
-        result.seconds += seconds
-        if (best := result.best) in members and best:
-            k, run = members.index(best), experiment.new_run("scratch")
-            run.config |= {"lr": best["lr"], "weight_decay": best["weight_decay"]}
-            run.weight = trainer.model.W[k].to("cpu", copy=True)
-            run.bias = trainer.model.b[k, 0].to("cpu", copy=True)
-            run.history = [row | {"test_loss": None, "test_acc": None} for row in best["history"]]
-            result.run = run
-        yield
-
-
-def _axis(name: str, values: Any) -> list[float] | None:
+def _axis(name: str, values: object) -> list[float]:
     if values is None:
-        return None
+        return []
     values = values.tolist() if hasattr(values, "tolist") else values
     several = isinstance(values, Iterable) and not isinstance(values, str) and list(values)
     return sorted({config.require(name, v, config.RULES[name]) for v in several or [values]})

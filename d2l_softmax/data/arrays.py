@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .rows import Rows, Schema, check_size
 from .table_columns import match
 

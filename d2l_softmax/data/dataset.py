@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, notify
+from ..base.errors import InputError, notify
 from . import arrays, cifar, idx, images, labels, photos, sources, table, table_columns
 from .rows import Rows, Schema
 
@@ -94,7 +94,13 @@ def load(
         "data": _describe(data),
         "test_data": None if test_data is None else _describe(test_data),
     }
-    return Dataset(name, schema, train, test, origin | {"label": label, "seed": seed})
+    return Dataset(
+        name,
+        schema,
+        train,
+        test,
+        origin | {"label": label, "seed": seed, "test_fingerprint": test.fingerprint()},
+    )
 
 
 def is_name(data: Any) -> bool:

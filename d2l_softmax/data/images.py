@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import InputError, notify
+from ..base.errors import InputError, notify
 from . import photos
 from .rows import Rows, Schema, check_size
 

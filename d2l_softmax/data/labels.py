@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .rows import MAX_CLASSES, Rows, Schema
 
 INTEGER = re.compile(r"[+-]?\d{1,30}")

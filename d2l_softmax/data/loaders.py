@@ -11,6 +11,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from .dataset import Split
 
+BLOCK_VALUES = 2**20  # small batches are gathered several at a time, up to this size
+
 
 @dataclass
 class Scaling:
@@ -101,9 +103,6 @@ class Loader(DataLoader[tuple[Tensor, Tensor]]):
     ) -> None:
         super().__init__(dataset, batch_size, shuffle, generator=generator)
         self.shuffle = shuffle
-        # glibc hands a freed block back to the system, and faults it in again for the next batch,
-        # unless it has seen a larger one freed. Showing it one makes evaluation 3x as fast.
-        torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:  # type: ignore[override]
         data, size = self.dataset, self.batch_size
@@ -112,5 +111,7 @@ class Loader(DataLoader[tuple[Tensor, Tensor]]):
                 yield data.ready(data.X[i : i + size], data.y[i : i + size].clone())
             return
         order = torch.randperm(len(data), generator=self.generator).to(data.X.device)
-        for rows, y in zip(order.split(size), data.y[order].split(size)):
-            yield data.ready(data.X.index_select(0, rows), y)
+        block = size * max(1, BLOCK_VALUES // (size * data.X[0].numel()))
+        for rows, labels in zip(order.split(block), data.y[order].split(block)):
+            X, y = data.ready(data.X.index_select(0, rows), labels)
+            yield from zip(X.split(size), y.split(size))

@@ -1,11 +1,12 @@
 """What every reader returns, what a model expects of its input, and the size limits."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 MAX_BYTES = 8 * 2**30
 MAX_CLASSES = 10_000
@@ -36,6 +37,9 @@ class Schema:
     columns: list[str] | None = None
     label: str | None = None
     framing: dict[str, Any] | None = None  # how a light-on-black set places its objects
+
+    def features(self) -> list[str]:
+        return self.columns or [str(j + 1) for j in range(math.prod(self.shape))]
 
 
 def check_size(source: object, size: int) -> None:

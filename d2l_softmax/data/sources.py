@@ -13,7 +13,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..errors import InputError, notify
+from ..base.errors import InputError, notify
 from . import cifar, idx
 from .rows import Rows
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..base.errors import InputError
 from . import table_columns
 from .rows import Rows, Schema, check_size
 from .table_layout import BOOLEANS, NUMBER, Layout, infer, records

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from ..errors import InputError, notify
+from ..base.errors import InputError, notify
 from .rows import Schema
 from .table_layout import Layout
 

@@ -1,65 +1,49 @@
-"""Choose a device, and make a track's step fast on it from outside."""
+"""Choose a device, and say what is wrong with one that cannot serve."""
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import torch
-from torch import Tensor
 
-from scratch.metrics import Step
+from ..base.errors import InputError, notify
 
-from .errors import InputError
-
-_ONEDNN = torch.backends.mkl.is_available() and getattr(torch.ops.mkldnn, "_linear_pointwise", None)
+Device = str | torch.device
 
 
-def choose(name: str | torch.device = "auto", dtype: torch.dtype = torch.float32) -> torch.device:
+def choose(name: Device = "auto", dtype: torch.dtype = torch.float32) -> torch.device:
+    """`auto` takes CUDA only if it can run a kernel: a card may be too old for this torch."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        if fault := _fault("cuda", dtype):
+            notify(f"Using the CPU, as the GPU failed a trial: {fault}")
+        return torch.device("cpu" if fault else "cuda")
+    if str(name).startswith("cuda") and not torch.backends.cuda.is_built():
+        raise InputError(
+            f"--device {name} is not available: this is a CPU-only torch; "
+            "https://pytorch.org/get-started gives the pip line for a CUDA build"
+        )
+    if not (fault := _fault(name, dtype)):
+        return torch.device(name)
+    if not _fault(name, torch.float32):
+        raise InputError(f"--device {name} has no float64, which this needs; use --device cpu")
+    found = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    found += ["mps"] * torch.backends.mps.is_available()
+    raise InputError(f"--device {name} is not available ({fault}); there is {', '.join(found)}")
+
+
+def _fault(name: Device, dtype: torch.dtype) -> str | None:
     try:
-        device = torch.device(name)
-        if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-            raise RuntimeError
-        torch.zeros((), device=device, dtype=dtype).item()
+        (torch.ones((), device=name, dtype=dtype) + 1).item()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        found = ", ".join(["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))])
-        raise InputError(f"--device {name} is not available; this machine has {found}") from error
-    return device
-
-
-def cpu_matmul(A: Tensor, B: Tensor) -> Tensor:
-    """A @ B in float32, for a matrix B. On AMD processors oneDNN is twice as fast as MKL."""
-    if _ONEDNN and A.numel() * B.shape[1] >= 2**20:
-        return _ONEDNN.default(A, B.T, None, "none", [], "")
-    return A @ B
-
-
-def compiled(step: Step, state: list[Tensor], batch_size: int) -> Step:
-    """`step` under torch.compile, with CUDA graphs on a GPU. A short batch runs as it is."""
-    graphs = state[0].is_cuda
-    for tensor in state:
-        torch._dynamo.mark_static_address(tensor)  # a graph may update only what never moves
-    fast = torch.compile(step, mode="reduce-overhead" if graphs else None, dynamic=False)
-
-    def either(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        if len(y) < batch_size:
-            return step(X, y)
-        if graphs:
-            torch.compiler.cudagraph_mark_step_begin()
-        try:
-            return fast(X, y)
-        except torch._dynamo.exc.BackendCompilerFailed as error:
-            cause = str(error.inner_exception).partition("\n")[0]
-            raise InputError(f"--compile does not work on this machine: {cause}") from error
-
-    return either
+        return str(error).strip().partition("\n")[0].partition(". ")[0]
+    return None
 
 
 @contextlib.contextmanager
 def full_precision() -> Iterator[None]:
     """Real float32 products, even if the caller has allowed TF32 or bfloat16."""
-    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    backends = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
     before = [backend.fp32_precision for backend in backends]
     try:
         for backend, precision in zip(backends, before):

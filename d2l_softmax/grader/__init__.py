@@ -1,3 +1,1 @@
-"""`check`: compare handwritten functions with the right ones, and name their mistakes."""
-
-from .submissions import Check, check
+"""Compare handwritten code with the right values, and name its mistakes."""

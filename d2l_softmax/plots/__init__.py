@@ -1,5 +1,7 @@
-"""The figures. Each function returns a matplotlib Figure, and none needs a display."""
+"""The figures, from arrays and strings. Each is a matplotlib Figure, and none needs a display."""
 
+from .grid import sweep
 from .lessons import losses, regularisation
-from .pictures import confusion, mistakes, predictions, samples, seen, templates
-from .training import comparison, curves, sweep
+from .pictures import confusion, gallery, templates
+from .style import Figure
+from .training import comparison, curves

@@ -1,0 +1,1 @@
+"""Errors, options, reports and safe folders. Nothing here imports torch."""

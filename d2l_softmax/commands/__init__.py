@@ -1,0 +1,1 @@
+"""One file a command: its function, and the result that it returns."""

@@ -1,0 +1,33 @@
+"""The two tracks, even where a learner's own scratch.py or concise.py stands in their way."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+
+def _load(name: str) -> ModuleType:
+    """The package beside this one: under its own name if that is free, else under a private one."""
+    home = Path(__file__).parents[1] / name / "__init__.py"
+    if name in sys.modules:
+        found = getattr(sys.modules[name], "__file__", None)
+    else:
+        found = getattr(importlib.util.find_spec(name), "origin", None)  # this runs no code
+    if found and Path(found).resolve() == home.resolve():
+        return importlib.import_module(name)
+    spec = importlib.util.spec_from_file_location(f"{__package__}._{name}", home)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+if TYPE_CHECKING:
+    import concise as concise
+    import scratch as scratch
+else:
+    scratch, concise = _load("scratch"), _load("concise")
+
+TRACKS = {"scratch": scratch, "concise": concise}
