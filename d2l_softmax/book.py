@@ -30,7 +30,7 @@ def load_data_fashion_mnist(
     data, loaders = dataset.load(), []
     for split in (data.train, data.test):
         rows = Resident(
-            split, Scaling.fit(split.X, 255, center=False), torch.device("cpu"), torch.float32
+            split, Scaling.fit(split, data.schema, 255, False), torch.device("cpu"), torch.float32
         )
         if resize:
             from torchvision.transforms.v2 import Resize

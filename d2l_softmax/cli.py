@@ -56,18 +56,23 @@ PROBLEM = [
     option("--loss", "cross-entropy (default), hinge, squared, l1 or huber.", metavar="NAME"),
     option("--label-smoothing", "For cross-entropy. Default: 0.", float),
     option("--center/--no-center", "Subtract the mean training image.", bool),
+    option("--drop", "A table's columns to leave out.", metavar="COLUMN,..."),
+    option("--keep", "Columns to use, though they look like ids.", metavar="COLUMN,..."),
     option("--seed", "Fixes the weights, the batches and the splits. Default: 0.", int),
 ]
 PENALTY = [
-    option("--weight-decay", "L2 penalty on W, as in PyTorch. Default: 0.", float),
+    option(
+        "--weight-decay", "L2 penalty on W, as in PyTorch. Default: 0; 1/rows for a table.", float
+    ),
     option("--reg", "The same penalty as in CS231n: weight decay / 2.", float),
 ]
 BATCH = option("--batch-size", "Default: 256, or less for a small file.", int)
 LR = option("--lr", "Default: 0.1 for cross-entropy, less where the loss or data needs it.", float)
 TRAINING = [
     option("--epochs", "Default: 10, or more for a small file.", int),
-    option("--momentum", "Default: 0.", float),
-    option("--schedule", "constant (default) or cosine.", metavar="NAME"),
+    option("--momentum", "Default: 0, or 0.9 for a table.", float),
+    option("--schedule", "constant, or cosine (the default for a table).", metavar="NAME"),
+    option("--balance", "Weigh the classes equally, however many rows each has.", bool),
     option("--validation", "Training rows to hold out: a share below 1, or a count.", float),
     option(
         "--test-data", "Test rows. Default: the data's own, or a held-out fifth.", metavar="PATH"

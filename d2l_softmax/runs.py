@@ -6,7 +6,7 @@ import math
 import os
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .base import config, folders
+from .base import config, folders, summary
 from .base.config import Config
 from .base.errors import InputError, notify, printable
 from .base.report import Json, Table, dumps, thinned
-from .data.dataset import Split
 from .data.loaders import Loader, Resident, Scaling
 from .data.rows import Schema
+from .data.splits import Split
 from .engine import devices, speed
 from .engine.fit import Outcome, Trace
 from .engine.problem import Problem
@@ -29,7 +29,7 @@ from .tracks import TRACKS, concise, scratch
 if TYPE_CHECKING:
     from .plots import Figure
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCORES = [f"{split}_{score}" for split in ("train", "val", "test") for score in ("loss", "acc")]
 
 
@@ -41,6 +41,8 @@ class Run(Trace, Outcome):
     origin: Json  # how to read the test rows again
     schema: Schema
     scaling: Scaling
+    summary: Json = field(default_factory=dict)  # what a user should know of their own data
+    seen: np.ndarray | None = None  # a hash of each of its training rows
     test: Split | None = None  # kept in memory only
 
     @classmethod
@@ -97,6 +99,34 @@ class Run(Trace, Outcome):
             return None
         return scratch.softmax(logits.double()).numpy()
 
+    def conclude(self, problem: Problem) -> None:
+        data, test, C = problem.data, problem.data.test, len(self.classes)
+        if not self.history or not (problem.own_data or data.origin["test_data"]):
+            return
+        self.seen = problem.seen
+        counts = np.bincount(data.train.y, minlength=C)
+        usual = int(counts.argmax())
+        for name in {"test", "val"} & problem.held.keys():
+            counts = counts + np.bincount(problem.held[name].dataset.y.cpu().numpy(), minlength=C)
+        predicted = (
+            torch.cat([O.argmax(1) for O in self.batched_logits(test.X, problem.device)])
+            .cpu()
+            .numpy()
+        )
+        shared = int(np.isin(test.hashes(self.schema.pixels), self.seen).sum())
+        baseline = float((test.y == usual).mean())
+        self.summary = data.notes | {
+            "classes": dict(zip(self.classes, counts.tolist())),
+            "lone": [self.classes[k] for k in np.flatnonzero(counts == 1)],
+            "shared": shared,
+            "baseline": {self.classes[usual]: baseline},
+            "no_better": bool((predicted == test.y).mean() <= baseline),
+            "never_predicted": [self.classes[k] for k in np.setdiff1d(test.y, predicted)],
+        }
+
+    def remarks(self) -> list[str | Table]:
+        return ["\n".join(summary.lines(self.summary))] if self.summary else []
+
     def headline(self, without: Sequence[str] = ()) -> str:
         """The data and the settings that matter, in one line."""
         data = (
@@ -111,7 +141,17 @@ class Run(Trace, Outcome):
         return ", ".join([subject, *settings, self.config["dtype"], self.device])
 
     def as_dict(self) -> Json:
-        names = "data", "track", "device", "status", "message", "config", "classes", "history"
+        names = (
+            "data",
+            "track",
+            "device",
+            "status",
+            "message",
+            "config",
+            "classes",
+            "history",
+            "summary",
+        )
         return {"format_version": FORMAT_VERSION} | {name: getattr(self, name) for name in names}
 
     def blocks(self) -> list[str | Table]:
@@ -120,7 +160,7 @@ class Run(Trace, Outcome):
             names = [name for name in ("epoch", *SCORES, "seconds") if name in self.history[-1]]
             rows = [[row[name] for name in names] for row in thinned(self.history)]
             blocks.append(Table([name.replace("_", " ") for name in names], rows))
-        return blocks
+        return blocks + self.remarks()
 
     def figure(self) -> "Figure | None":
         from .plots import curves
@@ -137,7 +177,11 @@ class Run(Trace, Outcome):
             "origin": self.origin,
         }
         torch.save(state, model := io.BytesIO())
-        return {"model.pt": model.getvalue(), "metrics.json": dumps(self.as_dict()).encode()}
+        files = {"model.pt": model.getvalue(), "metrics.json": dumps(self.as_dict()).encode()}
+        if self.seen is not None:  # apart from the model, so that sharing that reveals no row
+            np.save(hashes := io.BytesIO(), self.seen)
+            files["rows.npy"] = hashes.getvalue()
+        return files
 
 
 def locate(name: str | os.PathLike[str]) -> Path:
@@ -153,6 +197,12 @@ def locate(name: str | os.PathLike[str]) -> Path:
         return folder
     notify(f"Opening {dated[-1]}, the newest run in {folder}")
     return dated[-1]
+
+
+def _migrate(state: Json) -> None:
+    """Version 1 encoded nothing, and did not record its pixels' unit."""
+    flat = not state["schema"]["pixels"] and len(state["schema"]["shape"]) == 1
+    state["schema"] |= {"fills": state["mean"].tolist() if flat else None, "unit": None}
 
 
 def load(run: str | os.PathLike[str] | Run) -> Run:
@@ -175,6 +225,8 @@ def load(run: str | os.PathLike[str] | Run) -> Run:
             raise InputError(
                 f"{folder} has format version {state['format_version']}; upgrade d2l-softmax"
             )
+        if state["format_version"] == 1:
+            _migrate(state)
         loaded = Run(
             **{
                 name: metrics[name]
@@ -184,6 +236,8 @@ def load(run: str | os.PathLike[str] | Run) -> Run:
             origin=state["origin"],
             schema=Schema(**state["schema"]),
             scaling=Scaling(state["mean"], state["scale"]),
+            summary=metrics.get("summary", {}),
+            seen=np.load(folder / "rows.npy") if (folder / "rows.npy").exists() else None,
         )
         if loaded.weight.shape != (len(metrics["classes"]), math.prod(loaded.schema.shape)):
             raise ValueError("the weights do not fit the classes")
@@ -192,7 +246,7 @@ def load(run: str | os.PathLike[str] | Run) -> Run:
         raise
     except Exception as error:  # torch.load raises many kinds on a damaged file
         raise InputError(
-            f"{folder}: model.pt or metrics.json is damaged, or is not from d2l-softmax"
+            f"{folder}: one of its files is damaged, or is not from d2l-softmax"
         ) from error
     loaded.folder = folder
     return loaded

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import d2l_softmax as d2l
-from d2l_softmax.data import cifar, dataset, idx, rows
-from d2l_softmax.data.dataset import Split
+from d2l_softmax.data import cifar, dataset, idx, images, rows
+from d2l_softmax.data.splits import Split
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +106,15 @@ def test_a_folder_with_splits_strays_and_a_missing_class(pictures):
     for data in dataset.load("set"), dataset.load("set/Training", "set/Testing"):
         assert data.schema.classes == ["bus", "car", "train"]
         assert len(data.train) == 60 and set(data.test.y) == {1, 2}
+
+
+def test_many_files_are_decoded_by_workers_in_their_order(pictures, monkeypatch):
+    monkeypatch.setattr(images, "LOT", 5)
+    folder = write_folder(*pictures)
+    assert np.array_equal(dataset.load(folder, folder).test.X[:, 0], pictures[0])
+    Path(folder, "9/59.PNG").write_text("not a picture")
+    with pytest.raises(d2l.InputError, match="59.PNG: cut off"):
+        dataset.load(folder)
 
 
 def test_colour_is_channel_first_from_any_source():

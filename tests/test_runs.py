@@ -50,6 +50,25 @@ def test_version_1_runs_give_the_same_scores_and_predictions(name, monkeypatch):
     assert result.probabilities == approx(np.array(expected["probabilities"]), abs=2e-6)
 
 
+def test_a_version_1_run_fills_gaps_and_finds_its_training_rows(monkeypatch):
+    monkeypatch.chdir(VERSION_1.parent)
+    assert d2l.predict(VERSION_1, [5.1, None, 1.4, 0.2], save=False).labels == ["setosa"]
+    assert d2l.evaluate("counts-run", "counts.csv", save=False).shared_rows == 48
+    unchecked = d2l.evaluate(VERSION_1, ([[5.1, 3.5, 1.4, 0.2]], ["setosa"]), save=False)
+    assert unchecked.shared_rows is None and "not checked" in str(unchecked)
+
+
+def test_a_version_2_run_opens_whole(monkeypatch):
+    monkeypatch.chdir(VERSION_1.parents[1] / "v2")
+    run, expected = d2l.load("mixed-run"), json.loads(Path("mixed-run/expected.json").read_text())
+    assert run.as_dict() == json.loads(Path("mixed-run/metrics.json").read_text())
+    assert d2l.evaluate(run, save=False).accuracy == run.history[-1]["test_acc"]
+    assert d2l.evaluate(run, "mixed.csv", save=False).shared_rows == expected["shared_rows"]
+    assert d2l.predict(run, "mixed.csv", save=False).probabilities == approx(
+        np.array(expected["probabilities"]), abs=2e-6
+    )
+
+
 def test_a_newer_or_damaged_run_is_refused():
     shutil.copytree(VERSION_1, "run")
     torch.save(torch.load("run/model.pt") | {"format_version": 99}, "run/model.pt")
@@ -157,15 +176,12 @@ def test_evaluate_matches_scikit_learn(sample_run, sample):
     )
 
 
-def test_evaluate_finds_the_held_out_rows_unless_the_file_has_changed(iris, caplog):
+def test_evaluate_finds_the_held_out_rows_unless_the_file_has_changed(iris):
     run = d2l.train(iris, seed=5, epochs=3, out="run")
     assert np.array_equal(d2l.evaluate("run", save=False).split.X, run.test.X)
     for mistake in d2l.evaluate("run", save=False).mistakes():
         row = int(mistake["input"].removeprefix("row "))
         assert iris.read_text().splitlines()[row].endswith(mistake["label"])
-    assert "flatters" not in caplog.text
-    d2l.evaluate("run", iris, save=False)
-    assert "flatters" in caplog.text
     iris.write_text(iris.read_text() + "5,3,1,0.2,setosa\n")
     with pytest.raises(d2l.InputError, match="has changed"):
         d2l.evaluate("run")

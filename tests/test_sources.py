@@ -21,7 +21,7 @@ from torch.utils.data import DataLoader
 import concise
 import d2l_softmax as d2l
 import scratch
-from d2l_softmax.data import cifar, dataset, sources
+from d2l_softmax.data import cifar, dataset, downloads, sources
 
 PACKED = {path.name: path.read_bytes() for path in sources.SAMPLE.glob("*.gz")}
 UNPACKED = {name: gzip.decompress(PACKED[f"{name}.gz"]) for name in sources.IDX_FILES}
@@ -43,12 +43,22 @@ def mirror(offline, monkeypatch):
                 body = b"<html>Sign in to this network</html>"
             elif server.fault == "altered":
                 body = gzip.compress(gzip.decompress(body)[:-1] + b"\x77", 0)
-            self.send_response(404 if server.fault == "missing" else 200)
-            self.send_header("Content-Length", str(len(body)))
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * (server.fault == "drops")
+            busy = server.fault == "busy" and server.requests % 2
+            self.send_response(
+                404 if server.fault == "missing" else 503 if busy else 206 if start else 200
+            )
+            self.send_header("Content-Length", str(len(body) - start))
             self.end_headers()
-            self.wfile.write(body[:1000] if server.fault in ("cut", "stall") else body)
+            most = {"cut": 1000, "stall": 1000, "drip": 0, "drops": 300_000}.get(
+                server.fault, len(body)
+            )
+            self.wfile.write(body[start : start + most])
             if server.fault == "stall":
                 finished.wait(10)
+            for i in range(500 * (server.fault == "drip")):
+                self.wfile.write(body[i : i + 1])
+                finished.wait(0.02)
 
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.files, server.fault, server.requests = dict(PACKED), None, 0
@@ -73,13 +83,39 @@ def test_a_download_is_cached(mirror):
     assert dataset.load().name == "fashion-mnist" and mirror.requests == requests
 
 
-@pytest.mark.parametrize("fault", ["cut", "stall", "html", "altered", "missing"])
+@pytest.mark.parametrize("fault", ["cut", "stall", "html", "altered", "missing", "drip"])
 def test_a_failed_download_leaves_nothing(mirror, monkeypatch, fault):
-    monkeypatch.setattr(sources, "TIMEOUT", 0.3)
+    monkeypatch.setattr(downloads, "TIMEOUT", 0.3)
     mirror.fault = fault
-    with pytest.raises(d2l.InputError, match="could not be downloaded"):
+    with pytest.raises(
+        d2l.InputError, match="could not be downloaded" + ".*KB a second" * (fault == "drip")
+    ):
         dataset.load("fashion-mnist")
     assert cached() == {}
+
+
+@pytest.mark.parametrize("fault", ["drops", "busy"])
+def test_a_download_retries_and_resumes_and_clears_a_killed_one(mirror, monkeypatch, fault):
+    monkeypatch.setattr(downloads, "TIMEOUT", 1)
+    (sources.cache() / ".download-abc").mkdir(parents=True)
+    (sources.cache() / ".download-abc/part").write_bytes(b"left")
+    mirror.fault = fault
+    dataset.load("fashion-mnist")
+    assert cached() == UNPACKED and mirror.requests > 4
+
+
+def test_keras_3s_cache_is_found(mirror, monkeypatch, sample):
+    monkeypatch.setitem(sources.IDX_SETS, "mnist", sources.IDX_SETS["fashion-mnist"])
+    folder = Path("~/.keras/datasets/cifar-10-batches-py-target/cifar-10-batches-py").expanduser()
+    folder.mkdir(parents=True)
+    for name, content in cifar_batches(2)[0].items():
+        (folder / name).write_bytes(content)
+    splits = {"train": sample.train, "test": sample.test}
+    arrays = {f"x_{name}": split.X[:, 0] for name, split in splits.items()}
+    arrays |= {f"y_{name}": split.y.astype(np.uint8) for name, split in splits.items()}
+    np.savez(folder.parents[1] / "mnist.npz", **arrays)
+    assert [len(dataset.load(name).train) for name in ("mnist", "cifar10")] == [5000, 20]
+    assert mirror.requests == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -195,7 +231,7 @@ def test_cifar_downloads_and_checks_its_archive(mirror, monkeypatch):
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
     mirror.files["cifar-10-python.tar.gz"] = buffer.getvalue()
-    with pytest.raises(d2l.InputError, match="corrupted"):
+    with pytest.raises(d2l.InputError, match="checksum"):
         dataset.load("cifar10")
     assert cached() == {}
     monkeypatch.setattr(sources, "CIFAR_MD5", hashlib.md5(buffer.getvalue()).hexdigest())

@@ -1,10 +1,15 @@
 """CSV and TSV files as people save them."""
 
+import bz2
 import contextlib
+import gzip
+import lzma
 import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,11 +17,16 @@ from sklearn import datasets
 
 import d2l_softmax as d2l
 from d2l_softmax.data import dataset
+from d2l_softmax.data.tables import files
 
 
 def load(text, **options):
     Path("t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
     return dataset.load("t.csv", **options)
+
+
+def everything():
+    return dataset.load("t.csv", "t.csv").train
 
 
 def contents(data):
@@ -63,6 +73,12 @@ SAME = {
     "FlowerId column": each_line(lambda i, line: f"{7 * i or 'FlowerId'},{line}"),
     "Id column": each_line(lambda i, line: f"{i or 'Id'},{line}"),
     "R's row names": each_line(lambda i, line: f'"{i}",{line}' if i else line),
+    "a label in another case": lambda text: text.replace("setosa", "Setosa", 3),
+    "a label with a full stop": lambda text: text.replace("setosa", "setosa.", 3),
+    "single quotes": lambda text: re.sub(r"([a-z][a-z ]+)", r"'\1'", text),
+    "currency": lambda text: re.sub(r"\n(\d)", r"\n$\1", text),
+    "a text id": each_line(lambda i, line: f"{f'F-{i}' if i else 'flower'},{line}"),
+    "UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "label first": each_line(lambda i, line: ",".join(line.rsplit(",", 1)[::-1])),
 }
 
@@ -78,22 +94,16 @@ ROW = "4.7,3.2,1.3,0.2,setosa"  # line 4
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        (ROW, "4.7,,1.3,0.2,setosa", "line 4, column 'sepal width': the value is missing"),
-        (ROW, "4.7,NaN,1.3,0.2,setosa", "line 4, column 'sepal width': the value is missing"),
         (ROW, "4.7,3 cm,1.3,0.2,setosa", "line 4, column 'sepal width': '3 cm' is not a number"),
         (ROW, "4.7,inf,1.3,0.2,setosa", "line 4.*'inf' is not a number"),
         (ROW, "4.7,3.2,1.3,setosa", "line 4: 4 values, where the other rows have 5"),
         (ROW, ROW + ",1", "line 4: 6 values"),
-        (ROW, "4.7,3.2,1.3,0.2,", "line 4: the label is missing"),
-        (ROW, "4.7,3.2,1.3,0.2,Setosa", "'Setosa' and 'setosa' differ only in case"),
-        (ROW, '"1,234",3.2,1.3,0.2,setosa', "'1,234' on line 4.*decimals or thousands"),
-        ("5.1,3.5,1.4,0.2,setosa", "NA,NA,NA,NA,setosa", "line 2.*missing"),
+        (r"\n(\d)\.(\d),.*,", r'\n"\1,\g<2>00",1,2,3,', "line 2.*'5,100'.*decimals or thousands"),
+        (ROW, '4.7,3.2,1.3,0.2,"setosa', "quote"),
         ("5.1,1.8,virginica\n", "5.1,1.8,virgi", "cut off"),
         ("5.1,1.8,virginica\n", "5.", "line 151: 3 values"),
         ("v(ersicolor|irginica)", "setosa", "every row has the label 'setosa'"),
         ("sepal width", "sepal length", "two columns are named 'sepal length'"),
-        (ROW, ROW + ".", "'setosa' and 'setosa.' differ only"),
-        (r"\n\d\.\d", "\ntall", "column 'sepal length' holds text"),
         (r"\Z", "876,458,563,179,Total\n", "'Total', is a summary"),
         (r"\A.*", "2019,2020,2021,2022,kind", "line 1.*if this is the header"),
         ("sepal width", "class", "could each be the label"),
@@ -107,14 +117,14 @@ def test_a_fault_is_named_with_its_place(iris, old, new, message):
 
 def test_a_fault_far_into_a_file_has_the_right_line():
     with pytest.raises(d2l.InputError, match="line 300002, column 'b'"):
-        load("a,b,label\n" + "1.5,2,0\n3,4,1\n" * 150_000 + "1,x,0\n")
+        load("a,b,label\n" + "".join(f"1.5,{i / 8},{i % 2}\n" for i in range(300_000)) + "1,x,0\n")
 
 
-def test_true_and_false_are_features_and_text_in_the_middle_is_no_label():
-    Path("t.csv").write_text("a,wet,kind\n" + "1,True,p\n2,FALSE,q\n" * 3)
-    assert dataset.read("t.csv")[0].X[:2].tolist() == [[1, 1], [2, 0]]
-    with pytest.raises(d2l.InputError, match="'sex' holds text.*--label"):
-        load("age,sex,survived\n" + "1,f,1\n2,m,0\n" * 3)
+def test_true_and_false_are_features_and_text_in_the_middle_is_not_the_label():
+    Path("t.csv").write_text("a,wet,kind\n" + "1.5,True,p\n2,FALSE,q\n" * 3)
+    assert everything().X[:2].tolist() == [[1.5, 1], [2, 0]]
+    with pytest.raises(d2l.InputError, match="'sex'.*could each be the label.*--label"):
+        load("age,sex,sold\n" + "1,f,1\n2,m,0\n" * 3)
 
 
 def test_distinct_measurements_are_not_identifiers():
@@ -131,12 +141,55 @@ def test_an_accent_is_one_label_however_it_is_composed():
 
 def test_bytes_widen_when_a_later_row_needs_it():
     Path("t.csv").write_text("a,label\n" + "7,0\n255,1\n" * 200 + "256,0\n-0.5,1\n")
-    assert dataset.read("t.csv")[0].X[-4:, 0].tolist() == [7, 255, 256, -0.5]
+    assert everything().X[-4:, 0].tolist() == [7, 255, 256, -0.5]
 
 
-def test_another_encoding_is_named(iris):
-    with pytest.raises(d2l.InputError, match="not UTF-8"):
-        load(iris.read_text().encode("utf-16"))
+@pytest.mark.parametrize(
+    "encoding, names",
+    [("cp1252", "blé épi"), ("cp1252", "Köln Zürich"), ("gbk", "狗 猫"), ("gbk", "变色鸢尾 山鸢尾"),
+     ("gbk", "女 男"), ("utf-16", "blé 猫"), ("utf-8-sig", "blé 猫"), ("utf-8", "blé épi")],
+)  # fmt: skip
+@pytest.mark.parametrize("count", [6, 3000])
+def test_excels_encodings(encoding, names, count):
+    text = "a,label\n" + "".join(f"{i / 8},{names.split()[i % 2]}\n" for i in range(count))
+    assert load(text.encode(encoding)).schema.classes == names.split()
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.CSV.bz2", "t.tsv.xz", "t.zip", "t.xlsx"])
+def test_compressed_tables_and_workbooks(iris, name):
+    if name == "t.xlsx":
+        pandas.read_csv(iris).to_excel(name, startrow=2, index=False)
+    elif name == "t.zip":
+        with zipfile.ZipFile(name, "w") as archive:
+            archive.write(iris, "iris.csv")
+    else:
+        packer = {"gz": gzip, "bz2": bz2, "xz": lzma}[name.rpartition(".")[2]]
+        Path(name).write_bytes(packer.compress(iris.read_bytes()))
+    assert contents(dataset.load(name)) == contents(dataset.load(iris))
+    Path(name).write_bytes(Path(name).read_bytes()[:-30])
+    with pytest.raises(d2l.InputError, match="cut off"):
+        dataset.load(name)
+
+
+def test_a_file_read_in_pieces_equals_one_read_whole(monkeypatch):
+    rows = [
+        f'{i % 7},{i % 300},{i % 3 if i < 9000 else "3+"},"p\n{i % 2}",{i % 2}'
+        for i in range(12_000)
+    ]
+    text = "a,b,c,d,label\n" + "\n".join(rows) + "\n\n"
+    whole = load(text)
+    monkeypatch.setattr(files, "PIECE", 1)
+    assert contents(load(text)) == contents(whole) and whole.schema.categories[2] == [
+        "0",
+        "1",
+        "2",
+        "3+",
+    ]
+
+
+def test_thousands_and_percentages_are_numbers():
+    Path("t.csv").write_text("pay,rate,label\n" + '"1,234.5",12%,p\n"$2,000",7.5%,q\n-3,-,p\n')
+    assert everything().X.tolist() == [[1234.5, 12], [2000, 7.5], [-3, 9.75]]
 
 
 @pytest.mark.parametrize("header, label", [("a,b,c\n", "B"), ("a,b,c\n", 2), ("", "2")])
@@ -180,7 +233,7 @@ def test_numbers_survive_exactly(rows, separator, commas):
         [*(repr(x).replace(".", mark) for x in row), "pq"[i % 2]] for i, row in enumerate(rows)
     ]
     Path("t.csv").write_text("\n".join(map(separator.join, lines)))
-    assert dataset.read("t.csv")[0].X.tolist() == rows
+    assert everything().X.tolist() == rows
 
 
 CELLS = st.sampled_from(

@@ -20,8 +20,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     "tuned": dict(momentum=0.9, schedule="cosine", center=True, weight_decay=1e-4),
 }  # fmt: skip
 TUNED_FOR_COLOUR = {"weight_decay": 3e-3}
+TABLE_STEPS = 2000
 # By recipe and channels (None for a table): what the usual learning rate is multiplied by.
-GAINS = {("d2l", None): 3, ("tuned", 1): 3, ("tuned", 3): 0.5}
+GAINS = {("d2l", None): 3, ("tuned", None): 3, ("tuned", 1): 3, ("tuned", 3): 0.5}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Config:
     schedule: str = "constant"
     label_smoothing: float = 0.0
     center: bool = False
+    balance: bool = False
     validation: float = 0
     seed: int = 0
     dtype: str = "float32"
@@ -68,6 +70,7 @@ RULES: dict[str, Rule] = {
     "schedule": one_of(["constant", "cosine"]),
     "label_smoothing": SHARE,
     "center": FLAG,
+    "balance": FLAG,
     "validation": (
         Real,
         lambda v: v >= 0 and (v < 1 or v % 1 == 0),
@@ -112,9 +115,14 @@ def defaults(recipe: str, rows: int, channels: int | None, own_data: bool) -> di
                 "--recipe cs231n is for pixels; use d2l or tuned on a table of features"
             )
         settings["validation"] = min(settings["validation"], max(1, rows // 10))
-    elif own_data:  # small data gets smaller batches, then more epochs, to reach 1,000 steps
-        settings["batch_size"] = size = min(Config.batch_size, max(16, rows // 100))
-        settings["epochs"] = max(Config.epochs, math.ceil(1000 / math.ceil(rows / size)))
+    elif own_data:  # small data gets smaller batches, then more epochs, to reach enough steps
+        settings["batch_size"] = size = min(
+            Config.batch_size, max(16, rows // 100) if channels else max(32, rows // 20)
+        )
+        steps = 1000 if channels else TABLE_STEPS
+        settings["epochs"] = max(Config.epochs, math.ceil(steps / math.ceil(rows / size)))
+        if not channels:  # to the optimum under a unit Gaussian prior on W, and then to rest there
+            settings |= dict(momentum=0.9, schedule="cosine", weight_decay=float(f"{1 / rows:.1g}"))
     if recipe == "tuned" and channels == 3:
         settings |= TUNED_FOR_COLOUR
     return settings

@@ -102,7 +102,12 @@ class Comparison(Outcome):
             f"Training: {', '.join(seconds)}\n"
         )
         run = self.runs["scratch"]
-        return [run.headline(), side_by_side(self.histories()), summary + self.verdict()]
+        return [
+            run.headline(),
+            side_by_side(self.histories()),
+            *run.remarks(),
+            summary + self.verdict(),
+        ]
 
     def histories(self) -> dict[str, list[Json]]:
         return {track: run.history for track, run in self.runs.items()}

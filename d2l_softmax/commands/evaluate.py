@@ -1,16 +1,18 @@
 """`evaluate`: score a saved run, class by class."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
+from ..base import summary
 from ..base.errors import InputError, printable
 from ..base.folders import Destination, Out
 from ..base.report import Json, Report, Table, dumps
-from ..data import dataset
-from ..data.dataset import Split
+from ..data import dataset, readers
+from ..data.splits import Split
 from ..runs import Run, load
 from ..tracks import scratch
 
@@ -22,7 +24,8 @@ SHOWN = 40  # classes in its figure
 
 
 class Evaluation(Report):
-    def __init__(self, run: Run, data: str, split: Split, device: str) -> None:
+    def __init__(self, run: Run, data: str, split: Split, device: str, notes: Json) -> None:
+        self.notes = notes  # what was filled or skipped
         self.run, self.data, self.split, self.classes = run, data, split, run.classes
         self.has_probabilities = run.config["loss"] == "cross-entropy"
         winners, sureness = [], []
@@ -42,6 +45,21 @@ class Evaluation(Report):
         self.balanced_accuracy = float(np.mean(self.hits[self.seen > 0] / self.seen[self.seen > 0]))
         wrong = np.flatnonzero(~right)
         self.worst = wrong[np.argsort(-self.confidence[wrong], kind="stable")[:24]]
+        self.shared_rows: int | None = None  # how many were trained on, if that can be told
+        self.unshared_accuracy: float | None = None
+
+    def find_shared(self, seen: np.ndarray) -> None:
+        shared = np.isin(self.split.hashes(self.run.schema.pixels), seen)
+        self.shared_rows = int(shared.sum())
+        if not shared.all():
+            self.unshared_accuracy = float((self.predicted == self.split.y)[~shared].mean())
+
+    def weights(self) -> dict[str, dict[str, float]] | None:
+        """A table's weights, by feature and class. Numeric features are standardised."""
+        if self.run.schema.pixels or self.run.weight.numel() > 10**6:
+            return None
+        rows = zip(self.run.schema.features(), self.run.weight.T.tolist())
+        return {name: dict(zip(self.classes, row)) for name, row in rows}
 
     @property
     def confusion(self) -> np.ndarray:
@@ -87,17 +105,32 @@ class Evaluation(Report):
             "data": self.data,
             "accuracy": self.accuracy,
             "balanced_accuracy": self.balanced_accuracy,
+            "shared_rows": self.shared_rows,
+            "unshared_accuracy": self.unshared_accuracy,
+            "notes": self.notes,
             "classes": self.classes,
             "confusion": self.confusion.tolist() if len(self.classes) <= DENSE else None,
             "confusion_entries": np.c_[pairs, counts].tolist(),
             "per_class": self.per_class(),
             "mistakes": self.mistakes(),
+            "weights": self.weights(),
         }
 
     def blocks(self) -> list[str | Table]:
         scores = f"Accuracy {self.accuracy:.4f} on {len(self.split):,} rows of {self.data}"
         scores += f"; balanced accuracy {self.balanced_accuracy:.4f}"
-        blocks: list[str | Table] = [printable(scores), Table.of(self.per_class())]
+        lines = [printable(scores), *summary.lines(self.notes | {"shared": self.shared_rows})]
+        if self.shared_rows and self.unshared_accuracy is not None:
+            lines[-1] += f" On the others, the accuracy is {self.unshared_accuracy:.4f}."
+        if self.shared_rows is None:
+            lines.append(
+                "The training rows are not at hand, so these were not checked against them."
+            )
+        blocks: list[str | Table] = ["\n".join(lines), Table.of(self.per_class())]
+        if weights := self.weights():
+            top = sorted(weights, key=lambda name: -np.ptp(list(weights[name].values())))[:15]
+            rows = [[name, *list(weights[name].values())[:10]] for name in top]
+            blocks += ["Largest weights, by class", Table(["feature", *self.classes[:10]], rows)]
         if len(self.worst):
             blocks += ["Most confident mistakes", Table.of(self.mistakes())]
         return blocks
@@ -149,34 +182,32 @@ def evaluate(
 ) -> Evaluation:
     """Score the run on its own test set, or on `data` (on its test split, if it has one)."""
     run, destination = load(run), Destination(out, "evaluate", save)
+    notes: Json = {}
     if data is None:
-        name, split = Path(run.origin["test_data"] or run.data).name, _own_test_set(run)
+        name = Path(run.origin["test_data"] or run.data).name
+        try:
+            split = run.test or dataset.reread(run.origin, run.schema)
+        except InputError as error:
+            raise InputError(
+                f"cannot read the run's test rows: {error}; name some with --data"
+            ) from error
     else:
-        rows = dataset.read_test(data, label, run.schema, run.origin["data"])
-        name, split = dataset.short_name(data), dataset.labelled(rows, run.schema)
-    result = Evaluation(run, name, split, device)
+        rows = readers.read_like(data, run.schema, label)[-1]
+        name, split, notes = (
+            Path(readers.describe(data)).name,
+            readers.split(rows, run.schema),
+            rows.notes,
+        )
+    result = Evaluation(run, name, split, device, notes)
+    if run.seen is not None:
+        result.find_shared(run.seen)
+    elif data is None and not run.origin["test_data"] and readers.is_name(run.origin["data"]):
+        result.shared_rows, result.unshared_accuracy = 0, result.accuracy  # its published test set
+    else:
+        with contextlib.suppress(InputError):
+            trained = dataset.reread(run.origin, run.schema, training=True)
+            if run.config["validation"]:
+                trained = trained.hold_out(run.config["validation"], run.config["seed"])[0]
+            result.find_shared(trained.hashes(run.schema.pixels))
     destination.save(result)
     return result
-
-
-def _own_test_set(run: Run) -> Split:
-    if run.test:
-        return run.test
-    origin = dict(run.origin)
-    fingerprint = origin.pop("test_fingerprint")
-    if "arrays" in (origin["data"], origin["test_data"]):
-        raise InputError(
-            "this run was given arrays, which it did not save; name the test rows with --data"
-        )
-    try:
-        test = dataset.load(**origin).test
-    except InputError as error:
-        raise InputError(
-            f"cannot read the run's data again: {error}; name the test rows with --data"
-        ) from error
-    if test.fingerprint() != fingerprint:  # a new split could hold rows that the model trained on
-        raise InputError(
-            f"{origin['test_data'] or origin['data']} has changed since training; "
-            "name the test rows with --data"
-        )
-    return test

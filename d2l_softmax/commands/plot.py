@@ -13,6 +13,7 @@ from ..base.errors import InputError
 from ..base.report import Json, Report
 from ..data import dataset
 from ..data.rows import Schema
+from ..data.splits import Split
 from ..runs import Run, load, locate
 from ..tracks import TRACKS
 from .compare import Comparison
@@ -72,10 +73,14 @@ def _draw(
     ]
     runs = [load(source) for source in sources]
     if figure == "samples":
-        origin: Json = {"data": data, "label": label}
         if runs and data is None:
-            origin = {name: runs[0].origin[name] for name in ("data", "label", "seed")}
-        return _samples(dataset.load(**origin))
+            _need_pixels(runs[0].schema, figure)
+            return _samples(
+                runs[0].data, dataset.reread(runs[0].origin, runs[0].schema, True), runs[0].classes
+            )
+        found = dataset.load(data, label=label)
+        _need_pixels(found.schema, figure)
+        return _samples(found.name, found.train, found.schema.classes)
     run = runs[0]
     if figure == "templates":
         W, schema = run.weight.numpy(), run.schema
@@ -104,14 +109,13 @@ def _curves(runs: list[Run], source: Source) -> plots.Figure:
     return Comparison(both, *saved).figure()
 
 
-def _samples(data: dataset.Dataset) -> plots.Figure:
+def _samples(name: str, train: Split, classes: list[str]) -> plots.Figure:
     """Labelled training images, the classes taking turns."""
-    _need_pixels(data.schema, "samples")
-    y, classes = data.train.y, data.schema.classes
+    y = train.y
     firsts = [np.flatnonzero(y == k)[:30] for k in range(min(len(classes), 30))]
     rows = [rows[turn] for turn in range(30) for rows in firsts if turn < len(rows)][:30]
     captions = [[classes[y[i]]] for i in rows]
-    return plots.gallery(f"Training images of {data.name}", data.train.X[rows], captions, 10)
+    return plots.gallery(f"Training images of {name}", train.X[rows], captions, 10)
 
 
 def _need_pixels(schema: Schema, figure: str) -> None:

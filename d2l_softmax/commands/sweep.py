@@ -76,7 +76,7 @@ class Sweep(Outcome):
 
     def as_dict(self) -> Json:
         names = "headline", "penalty", "results", "best", "seconds"
-        data = {"data": self.run.data} if self.run else {}
+        data = {"data": self.run.data, "summary": self.run.summary} if self.run else {}
         return data | {name: getattr(self, name) for name in names} | {"edges": self.edges()}
 
     def blocks(self) -> list[str | Table]:
@@ -95,7 +95,7 @@ class Sweep(Outcome):
         if edges := " and ".join(self.edges()):
             summary += f"\nThe winner is on the grid's edge, at {edges}: try values beyond it."
         table = Table([*header, "train loss", "val loss", "val acc", ""], rows)
-        return [self.headline, table, summary]
+        return [self.headline, table, *(self.run.remarks() if self.run else []), summary]
 
     def figure(self) -> "Figure":
         from ..plots import sweep

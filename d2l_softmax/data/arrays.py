@@ -4,59 +4,52 @@ import math
 import re
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..base.errors import InputError
-from .rows import Rows, Schema, check_size
-from .table_columns import match
+from .rows import Rows, check_size
 
 ROLES = {"x": "X", "images": "X", "data": "X", "features": "X"}
 ROLES |= {"y": "y", "labels": "y", "target": "y"}
 
 
-def from_memory(X: Any, y: Any = None, source: str = "arrays") -> Rows:
-    """Images become channel-first, and labels shaped (N, 1) or one-hot become (N,)."""
-    columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
-    classes = getattr(y, "columns", None)  # of one-hot rows
+def from_memory(X: object, y: object = None, source: str = "arrays", text: bool = False) -> Rows:
+    """Images become channel-first. With `text`, rows of numbers and words are let through."""
     try:
-        X = _array(X)
-        if X.dtype.kind not in "uif":  # booleans, or a DataFrame of mixed types
-            X = X.astype(float, casting="unsafe" if X.dtype == object else "safe")
-        y = None if y is None else _array(y)
+        array = to_array(X)
+        if text and array.dtype.kind in "OUS" and array.ndim == 2:
+            array = array.astype(object)
+        elif array.dtype.kind not in "uif":
+            array = array.astype(float, casting="unsafe" if array.dtype == object else "safe")
     except (ValueError, TypeError) as error:
-        raise InputError(f"{source}: X must be a rectangular array of numbers ({error})") from error
-    if not 2 <= X.ndim <= 4:
-        raise InputError(f"{source}: X has shape {X.shape}, but needs one row or image an example")
-    check_size(source, X.nbytes)
-    if X.ndim == 3:
-        X = X[:, None]
-    elif X.ndim == 4 and X.shape[1] not in (1, 3) and X.shape[3] in (1, 3):
-        X = X.transpose(0, 3, 1, 2)
-    if y is not None:
-        if y.ndim == 2 and y.shape[1] == 1:
-            y = y[:, 0]
-        elif y.ndim == 2 and y.size and y.dtype.kind in "buif" and _is_one_hot(y):
-            y = y.argmax(1) if classes is None else np.array(classes)[y.argmax(1)]
-        if y.shape != X.shape[:1]:
-            raise InputError(f"{source}: {len(X)} rows, but the labels have shape {y.shape}")
-    return Rows(source, X, y, columns)
+        message = "X must be a rectangular array of numbers, or a DataFrame"
+        raise InputError(f"{source}: {message} ({error})") from error
+    if not 2 <= array.ndim <= 4:
+        raise InputError(
+            f"{source}: X has shape {array.shape}, but needs one row or image an example"
+        )
+    check_size(source, array.nbytes)
+    if array.ndim == 3:
+        array = array[:, None]
+    elif array.ndim == 4 and array.shape[1] not in (1, 3) and array.shape[3] in (1, 3):
+        array = array.transpose(0, 3, 1, 2)
+    return Rows(source, array, None if y is None else labels(source, y, len(array)))
 
 
-def from_frame(frame: Any, label: str | int | None, like: Schema | None) -> Rows:
-    """A DataFrame with its label column named. Given a schema, other columns are ignored."""
-    names = [str(name) for name in frame.columns]
-    label = None if label is None else str(label)
-    label = label or (like.label if like and like.label in names else None)
-    if (label and label not in names) or not (label or like):
-        raise InputError(f"give the DataFrame's label column as label=, one of {names[:10]}")
-    wanted = [i for i, name in enumerate(names) if name != label]
-    if like and like.columns:
-        wanted = match("arrays", names, like.columns)
-    rows = from_memory(frame.iloc[:, wanted], frame.iloc[:, names.index(label)] if label else None)
-    rows.label = label
-    return rows
+def labels(source: str, given: object, count: int) -> np.ndarray:
+    """Labels shaped (N, 1) or one-hot become (N,)."""
+    try:
+        y, classes = to_array(given), getattr(given, "columns", None)
+    except ValueError as error:
+        raise InputError(f"{source}: y must be a rectangular array ({error})") from error
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    elif y.ndim == 2 and y.size and y.dtype.kind in "buif" and _is_one_hot(y):
+        y = y.argmax(1) if classes is None else np.array(classes)[y.argmax(1)]
+    if y.shape != (count,):
+        raise InputError(f"{source}: {count} rows, but the labels have shape {y.shape}")
+    return y
 
 
 def read(path: Path) -> list[Rows]:
@@ -100,7 +93,7 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
         return npy.read_array(file, allow_pickle=False)
 
 
-def _array(values: Any) -> np.ndarray:
+def to_array(values: object) -> np.ndarray:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 

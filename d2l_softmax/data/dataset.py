@@ -1,52 +1,19 @@
-"""Send a source to its reader, and make one validated data set of the result."""
+"""Make one validated data set of a source, and find a saved run's rows again."""
 
-import math
-import os
-import zlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..base.errors import InputError, notify
-from . import arrays, cifar, idx, images, labels, photos, sources, table, table_columns
-from .rows import Rows, Schema
+from ..base.report import Json
+from . import image_folders, labels, photos, pixels, readers, sources
+from .rows import Rows, Schema, spread
+from .splits import Split, held_out
+from .tables import encoding, roles
 
 TEST_SHARE = 0.2
-
-
-@dataclass
-class Split:
-    X: np.ndarray  # (N, *schema.shape), in the source's units
-    y: np.ndarray  # (N,), int64 indices into schema.classes
-    places: np.ndarray | None = None  # each row's file, or its number in the source
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def fingerprint(self) -> int:
-        return zlib.crc32(self.X.data, zlib.crc32(self.y.data))
-
-    def hold_out(self, size: float, seed: int) -> tuple["Split", "Split"]:
-        """The rest, and `size` rows (below 1: that share) with each class in proportion."""
-        count = max(1, round(size * len(self) if size < 1 else size))
-        order = np.random.RandomState(seed).permutation(len(self))  # its stream never changes
-        order = order[np.argsort(self.y[order], kind="stable")]
-        sizes = np.bincount(self.y)
-        rank = np.arange(len(self)) - np.repeat(sizes.cumsum() - sizes, sizes)
-        total = np.repeat(sizes, sizes)
-        spare = rank < total - 1  # each class keeps a row to train on
-        if count > spare.sum():
-            raise InputError(
-                f"cannot hold out {count:,} of {len(self):,} rows and still train on every class"
-            )
-        held = np.zeros(len(self), bool)
-        held[order[spare][np.argsort(((rank + 0.5) / total)[spare], kind="stable")[:count]]] = True
-        return self.part(~held), self.part(held)
-
-    def part(self, mask: np.ndarray) -> "Split":
-        return Split(self.X[mask], self.y[mask], None if self.places is None else self.places[mask])
 
 
 @dataclass
@@ -55,172 +22,112 @@ class Dataset:
     schema: Schema
     train: Split
     test: Split
-    origin: dict[str, Any]  # `load`'s arguments, with "arrays" for what was in memory
+    origin: Json  # how to read the rows again, with "arrays" for what was in memory
+    notes: Json  # what was done to the training source, and under "test" to a separate test source
 
 
 def load(
-    data: Any = None, test_data: Any = None, label: str | int | None = None, seed: int = 0
+    data: object = None,
+    test_data: object = None,
+    label: str | int | None = None,
+    seed: int = 0,
+    *,
+    drop: object = None,
+    keep: object = None,
+    validation: float = 0,
 ) -> Dataset:
     """Read a name, a path or `(X, y)`. With no `data`: Fashion-MNIST, or else its sample."""
+    column = None if label is None else str(label)
+    found: readers.Found
     if data is None:
         try:
-            data, splits = "fashion-mnist", sources.read("fashion-mnist")
+            data, found = "fashion-mnist", sources.read("fashion-mnist")
         except InputError as error:
             notify(f"Using the bundled sample: {error}")
-            data, splits = "sample", sources.read("sample")
+            data, found = "sample", sources.read("sample")
     else:
-        splits = read(data, label)
-    first = splits[0]
-    second = next((rows for rows in splits[1:] if rows.labels is not None), None)
-    shape = _pixel_shape(first)
-    schema = Schema(
-        shape or first.X.shape[1:], bool(shape), [], bool(first.classes), first.columns, first.label
-    )
+        found = readers.read(data, column)
+    if isinstance(found, tuple):
+        (first, schema), second = (
+            roles.for_training(found[0], column, _names(drop), _names(keep), found[1]),
+            None,
+        )
+    elif drop or keep:
+        raise InputError(f"--drop and --keep are for tables, and {found[0].source} is not one")
+    else:
+        first, schema = found[0], Schema((), False, [], numbered=bool(found[0].classes))
+        second = next((rows for rows in found[1:] if rows.labels is not None), None)
+    del found
+
+    # A table's encoding must not see the held-out rows, so those are chosen first.
+    X = None if first.words is not None else readers.numbers(first, schema)
+    whole = second is not None or test_data is not None
+    schema.classes = labels.class_names(first, whole)
+    y = labels.encode(first, schema)
+    held = np.zeros(len(y), bool) if whole else held_out(y, TEST_SHARE, seed)
+    if X is None:
+        training = ~held
+        if validation:
+            training[~held] = ~held_out(y[~held], validation, seed)
+        encoding.fit(first, training, schema)
+        X = readers.numbers(first, schema)
+    pixels.recognise(first, X, schema)
+    if first.words is not None and not schema.pixels:
+        first.notes["giveaways"] = encoding.giveaways(first, y, schema.inputs())
+    train = Split(readers.features(first, schema, X), y, readers.places(first))
+    first.X = X = np.empty(0)  # the source's copy may be the larger one
+
+    origin: Json = {"data": readers.describe(data), "test_data": None, "label": label, "seed": seed}
+    name = Path(origin["data"]).name
     if test_data is not None:
-        second = read_test(test_data, label, schema, _describe(data))
-    schema.classes = labels.class_names(first, second)
-    name = short_name(data)
-    train = labelled(first, schema)
+        second = readers.read_like(
+            test_data, schema, None if schema.layout and _is_number(column) else label
+        )[-1]
+        origin["test_data"] = readers.describe(test_data)
     if second:
-        test = labelled(second, schema)
-        for k in np.setdiff1d(test.y, train.y)[:3]:
-            notify(f"{name}: the class {schema.classes[k]!r} has test rows but no training rows")
+        if extra := labels.only_in(second, schema):
+            notify(f"{name}: {', '.join(map(repr, extra[:3]))}: test rows but no training rows")
+            trained, schema.classes = schema.classes, labels.ordered(schema.classes + extra)
+            train.y = np.array(labels.find(trained, schema.classes), np.int64)[y]
+        test = readers.split(second, schema)
+        first.notes["test"] = second.notes
     else:
-        train, test = train.hold_out(TEST_SHARE, seed)
+        train, test = train.part(~held), train.part(held)
         notify(f"{name} has no test set, so {len(test):,} rows are held out (seed {seed})")
     if schema.pixels:
         schema.framing = photos.learn_framing(train.X, first.resized)
-    origin = {
-        "data": _describe(data),
-        "test_data": None if test_data is None else _describe(test_data),
-    }
-    return Dataset(
-        name,
-        schema,
-        train,
-        test,
-        origin | {"label": label, "seed": seed, "test_fingerprint": test.fingerprint()},
-    )
+        schema.contrast = min(8.0, float(pixels.contrast(spread(train.X, 1000)).min()) / 2)
+    origin["test_fingerprint"] = test.fingerprint()
+    return Dataset(name, schema, train, test, origin, first.notes)
 
 
-def is_name(data: Any) -> bool:
-    return isinstance(data, str) and data in sources.NAMES
+def reread(origin: Json, schema: Schema, training: bool = False) -> Split:
+    """A run's test rows or training rows, unless its source has changed."""
+    source = origin["data"] if training else origin["test_data"] or origin["data"]
+    if source == "arrays":
+        raise InputError("this run was given arrays, which it did not save")
+    own = source == origin["data"] or not (schema.layout and _is_number(origin["label"]))
+    found: list[Rows] = readers.read_like(source, schema, origin["label"] if own else None)
+    found = [rows for rows in found if rows.labels is not None] or found
+    if training and not found[0].X.size:  # an image folder's is read only on request
+        found[0] = image_folders.training_rows(Path(source), schema)
+    split = readers.split(found[0 if training else -1], schema)
+    if len(found) == 1 and not origin["test_data"]:
+        split = split.hold_out(TEST_SHARE, origin["seed"])[not training]
+    # Version 1 kept a table as floats if its label column did not fit a byte.
+    forms = (split, replace(split, X=split.X.astype(float))) if not schema.pixels else (split,)
+    if not training and origin["test_fingerprint"] not in (form.fingerprint() for form in forms):
+        raise InputError(f"{source} has changed since training")  # a new split could leak rows
+    return split
 
 
-def short_name(data: Any) -> str:
-    return Path(_describe(data)).name
+def _is_number(label: object) -> bool:
+    """A column's number holds for the training table. Another may have its columns elsewhere."""
+    return str(label).lstrip("-").isdigit()
 
 
-def read(
-    data: Any, label: str | int | None = None, like: Schema | None = None, labelled: bool = True
-) -> list[Rows]:
-    """A source's splits: the training rows, then the test rows if it has any."""
-    if is_name(data):
-        return sources.read(data)
-    if hasattr(data, "iloc") and hasattr(data, "columns"):
-        return [arrays.from_frame(data, label, like)]
-    if isinstance(data, tuple | list) and len(data) == 2:
-        return [arrays.from_memory(*data)]
-    if not isinstance(data, str | os.PathLike):
-        raise InputError(f"data must be a name, a path, a DataFrame or (X, y), not {type(data)}")
-    path = Path(data).expanduser()
-    if not os.fspath(data) or not path.exists():
-        raise InputError(
-            f"{data}: no such file or folder, and not one of {', '.join(sources.NAMES)}"
-        )
-    if path.is_dir():
-        if idx.find(path):
-            return idx.read(path)
-        batches = cifar.find(path)
-        return cifar.read(batches) if batches else images.read_folder(path, like)
-    if path.suffix.lower() == ".npz":
-        return arrays.read(path)
-    if path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".data", ".dat"):
-        return [table.read(path, None if label is None else str(label), like, labelled)]
-    raise InputError(
-        f"{path}: expected .csv, .tsv, .npz or a folder (unpack archives, export workbooks "
-        "as CSV, and name the folder of IDX files or images)"
-    )
-
-
-def read_test(data: Any, label: str | int | None, like: Schema, trained_on: str) -> Rows:
-    """A source's test split, or all its rows if it has no splits."""
-    *others, rows = read(data, label, like)
-    if not others and trained_on != "arrays" and _describe(rows.source) == trained_on:
-        notify(f"{rows.source} holds the training rows too, so its score flatters the model")
-    return rows
-
-
-def labelled(rows: Rows, schema: Schema) -> Split:
-    places = np.array(rows.files, object) if rows.files else np.arange(1, len(rows.X) + 1)
-    return Split(features(rows, schema), labels.encode(rows, schema), places)
-
-
-def features(rows: Rows, schema: Schema) -> np.ndarray:
-    """The rows in the schema's column order, shape and units."""
-    low, high = _check_values(rows)
-    X = rows.X
-    if rows.columns and schema.columns and rows.columns != schema.columns:
-        X = X[:, table_columns.match(rows.source, rows.columns, schema.columns)]
-    other_image = X.ndim == 4 and len(schema.shape) == 3 and X.shape[1:] != schema.shape
-    if other_image or X[0].size != math.prod(schema.shape):
-        got, wanted = (" x ".join(map(str, shape)) for shape in (X.shape[1:], schema.shape))
-        raise InputError(
-            f"{rows.source}: an example has {got} values, but the training data had {wanted}"
-        )
-    if schema.pixels and not rows.files:
-        if low < 0 or high > 255:
-            raise InputError(
-                f"{rows.source}: pixels must be 0 to 255 or 0 to 1, not {low:g} to {high:g}"
-            )
-        X = _intensities(X, high)
-    return np.ascontiguousarray(X).reshape(len(X), *schema.shape)
-
-
-def _check_values(rows: Rows) -> tuple[float, float]:
-    if not rows.X.size:
-        raise InputError(f"{rows.source}: has no {'features' if len(rows.X) else 'rows'}")
-    low, high = float(rows.X.min()), float(rows.X.max())
-    if not -1e38 < low <= high < 1e38:
-        flat = rows.X.reshape(len(rows.X), -1)
-        i, j = np.argwhere(~(np.abs(flat, dtype=float) < 1e38))[0]
-        raise InputError(
-            f"{rows.source}, row {i + 1}, feature {j + 1}: {flat[i, j]} is not a usable number"
-        )
-    return low, high
-
-
-def _intensities(X: np.ndarray, high: float) -> np.ndarray:
-    """Pixels from 0 to 255, as bytes where that loses no more than a file's rounding."""
-    if high <= 1:
-        X = X.astype(np.float32) * 255
-    if X.dtype == np.uint8:
-        return X
-    whole = X.round()
-    return whole.astype(np.uint8) if np.abs(whole - X).max() < 0.02 else X
-
-
-def _pixel_shape(rows: Rows) -> tuple[int, ...] | None:
-    """The shape of one image, if the rows are pictures rather than measurements."""
-    X, (low, high) = rows.X, _check_values(rows)
-    if rows.files or rows.classes:
-        return X.shape[1:]
-    if low < 0 or high > 255 or 1 < high < 128:
-        return None
-    if X.ndim == 4:
-        return X.shape[1:] if X.shape[1] in (1, 3) else None
-    for channels in (1, 3):
-        side = math.isqrt(X.shape[1] // channels)
-        if channels * side**2 == X.shape[1] and side >= (8 if high == 255 else 16):
-            some = _intensities(X[:: max(1, len(X) // 1000)], high)
-            if some.dtype == np.uint8 and some.mean() > 8:  # not sparse counts
-                return channels, side, side
-    return None
-
-
-def _describe(data: Any) -> str:
-    if is_name(data):
-        return data
-    return (
-        str(Path(data).expanduser().resolve()) if isinstance(data, str | os.PathLike) else "arrays"
-    )
+def _names(columns: object) -> list[str]:
+    if isinstance(columns, str):
+        return [name.strip() for name in columns.split(",") if name.strip()]
+    several = columns if isinstance(columns, Iterable) else [] if columns is None else [columns]
+    return list(map(str, several))

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from .dataset import Split
+from .rows import Schema, blocks
+from .splits import Split
 
 BLOCK_VALUES = 2**20  # small batches are gathered several at a time, up to this size
 
@@ -22,24 +23,44 @@ class Scaling:
     scale: Tensor
 
     @classmethod
-    def fit(cls, X: np.ndarray, pixel_scale: float | None, center: bool) -> "Scaling":
-        """Pixels are divided by `pixel_scale`. Without one, features are standardised."""
-        if pixel_scale:
+    def fit(cls, train: Split, schema: Schema, pixel_scale: float, center: bool) -> "Scaling":
+        """Pixels are divided by `pixel_scale`, numbers standardised, one-hot columns centred."""
+        X = train.X
+        if schema.pixels:
             mean = torch.from_numpy(X.mean(0, np.float64)) if center else None
             return cls(mean, torch.tensor(pixel_scale, dtype=torch.float64))
         centre = X.mean(0, np.float64)
-        blocks = np.array_split(X, 1 + X.size // 2**22)
-        spread = np.sqrt(sum(((block - centre) ** 2).sum(0) for block in blocks) / len(X))
-        spread[X.min(0) == X.max(0)] = 1
-        return cls(torch.from_numpy(centre), torch.from_numpy(np.maximum(spread, 1e-30)))
+        spread = np.sqrt(sum(((X[part] - centre) ** 2).sum(0) for part in blocks(X)) / len(X))
+        scale = spread.copy()
+        if schema.categories:
+            text = [j in schema.categories for j in range(len(schema.fills or []))]
+            scale[
+                np.repeat(text, [len(schema.categories.get(j, "1")) for j in range(len(text))])
+            ] = 1
+        scale[_constant(train, np.abs(centre), spread)] = np.inf  # which makes the feature 0
+        return cls(torch.from_numpy(centre), torch.from_numpy(np.maximum(scale, 1e-30)))
 
-    def to(self, *where: Any) -> "Scaling":
-        return Scaling(None if self.mean is None else self.mean.to(*where), self.scale.to(*where))
+    def to(self, device: torch.device, dtype: torch.dtype) -> "Scaling":
+        mean = None if self.mean is None else self.mean.to(dtype).to(device)
+        return Scaling(mean, self.scale.to(dtype).to(device))
 
     def __call__(self, X: Tensor) -> Tensor:
         """A scaled copy, in this scaling's dtype."""
         X = X.to(self.scale.dtype, copy=True)
         return (X if self.mean is None else X.sub_(self.mean)).div_(self.scale)
+
+
+def _constant(train: Split, size: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Features that vary only by rounding, about their value or about 0, and tell nothing."""
+    constant = spread <= 1e-6 * size + 1e-7 * min(1, (size + spread).max())
+    X, C = train.X.reshape(len(train), -1), len(np.unique(train.y))
+    for j in np.flatnonzero(constant & (train.X.min(0) < train.X.max(0))):
+        z = (X[:, j] - X[:, j].mean(dtype=float)) / max(spread.flat[j], 1e-300)
+        between = (np.bincount(train.y, z) ** 2 / np.bincount(train.y).clip(1)).sum()
+        # Large readings are real if they vary well above their last digit; tiny ones, if by class.
+        fine = spread.flat[j] > max(1e-7, 8 * np.finfo(np.result_type(X, 1.0)).eps * size.flat[j])
+        constant.flat[j] = not (fine or between > C + 6 * np.sqrt(2 * C))
+    return constant
 
 
 def fits(size: int, device: torch.device) -> bool:
@@ -63,8 +84,8 @@ class Resident(Dataset[tuple[Tensor, Tensor]]):
             X = torch.from_numpy(np.require(split.X, requirements="W"))
         else:
             X = torch.empty(split.X.shape, dtype=dtype)
-            for i in range(0, len(X), 4096):
-                X[i : i + 4096] = scaling(torch.from_numpy(split.X[i : i + 4096].astype(float)))
+            for part in blocks(split.X):
+                X[part] = scaling(torch.from_numpy(split.X[part].astype(float)))
         home = device if fits(X.nbytes, device) else "cpu"
         self.X, self.y = X.to(home), torch.from_numpy(split.y).to(home)
 
@@ -89,7 +110,7 @@ class Resident(Dataset[tuple[Tensor, Tensor]]):
 
 
 class Loader(DataLoader[tuple[Tensor, Tensor]]):
-    """A DataLoader that gathers each batch in one call. `generator` is a CPU generator."""
+    """A DataLoader that gathers a batch in one call. `balanced` deals classes equally often."""
 
     dataset: Resident
     batch_size: int
@@ -100,9 +121,13 @@ class Loader(DataLoader[tuple[Tensor, Tensor]]):
         batch_size: int,
         shuffle: bool = False,
         generator: torch.Generator | None = None,
+        balanced: bool = False,
     ) -> None:
         super().__init__(dataset, batch_size, shuffle, generator=generator)
-        self.shuffle = shuffle
+        self.shuffle, self.shares = shuffle, None
+        if balanced:
+            y = dataset.y.cpu()
+            self.shares = (1 / y.bincount().double()[y]).cumsum(0)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:  # type: ignore[override]
         data, size = self.dataset, self.batch_size
@@ -110,7 +135,13 @@ class Loader(DataLoader[tuple[Tensor, Tensor]]):
             for i in range(0, len(data), size):
                 yield data.ready(data.X[i : i + size], data.y[i : i + size].clone())
             return
-        order = torch.randperm(len(data), generator=self.generator).to(data.X.device)
+        order = torch.randperm(len(data), generator=self.generator)
+        if self.shares is not None:  # evenly spaced draws give each row its share
+            spots = (order + torch.rand((), generator=self.generator).double()) / len(order)
+            order = torch.searchsorted(self.shares, spots * self.shares[-1]).clamp(
+                max=len(order) - 1
+            )
+        order = order.to(data.X.device)
         block = size * max(1, BLOCK_VALUES // (size * data.X[0].numel()))
         for rows, labels in zip(order.split(block), data.y[order].split(block)):
             X, y = data.ready(data.X.index_select(0, rows), labels)

@@ -1,14 +1,15 @@
 """Bring a picture to the form of the training images."""
 
-from typing import Any
-
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
+from ..base.report import Json
 from .rows import Schema
 
+FAINTEST = 24  # with less contrast than this, a page is blank
 
-def learn_framing(X: np.ndarray, resized: bool = False) -> dict[str, Any] | None:
+
+def learn_framing(X: np.ndarray, resized: bool = False) -> Json | None:
     """For light objects on black: their long side, and whether they are centred by mass.
 
     The long side is None unless the images, as their files had them, were trimmed to one size.
@@ -25,6 +26,17 @@ def learn_framing(X: np.ndarray, resized: bool = False) -> dict[str, Any] | None
     centred = by_mass or (boxes[:, 2:] + boxes[:, :2]).std(0).max() < 2
     trimmed = high - low <= 1 and centred and not resized
     return {"extent": int(extent) if trimmed else None, "by_mass": by_mass}
+
+
+def opaque(image: Image.Image, schema: Schema) -> Image.Image:
+    """A cut-out goes on white, unless it is pale. To be trimmed, it goes on the farther shade."""
+    if not image.has_transparency_data:
+        return image
+    image, trimmed = image.convert("RGBA"), schema.framing and schema.framing["extent"]
+    shade, alpha = np.asarray(image.convert("LA"), float).transpose(2, 0, 1)
+    weight = alpha**4 if trimmed else alpha  # a soft edge takes its shade from the empty canvas
+    pale = (shade * weight).sum() > (127 if trimmed else 200) * weight.sum()
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black" if pale else "white"), image)
 
 
 def fit(image: Image.Image, schema: Schema) -> Image.Image:
@@ -44,7 +56,9 @@ def fit(image: Image.Image, schema: Schema) -> Image.Image:
     if min(image.size) > 4 * width:
         solid = solid.filter(ImageFilter.MedianFilter(3))  # a speck of dust must not set the frame
     canvas = Image.new("L", (width, height))
-    if (mask := np.asarray(solid) > 8).any():
+    peak = int(np.asarray(solid).max())
+    if peak >= FAINTEST:
+        mask = np.asarray(solid) > max(8, peak / 6)  # nor must the tail of a blurred edge
         item = Image.fromarray(ink).crop(_box(mask))
         factor = min(
             schema.framing["extent"] / max(item.size), width / item.width, height / item.height

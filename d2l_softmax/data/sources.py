@@ -2,22 +2,18 @@
 
 import contextlib
 import hashlib
-import http.client
 import os
-import re
-import socket
-import tempfile
-from collections.abc import Iterator
+import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import platformdirs
 
 from ..base.errors import InputError, notify
-from . import cifar, idx
+from . import arrays, cifar, downloads, idx
 from .rows import Rows
 
-TIMEOUT = 15  # seconds of silence from a server
 SAMPLE = Path(__file__).parent / "sample"
 SYSTEM = Path("/usr/share/datasets")
 IDX_FILES = [
@@ -74,22 +70,22 @@ def cache() -> Path:
 def read(name: str) -> list[Rows]:
     if name == "sample":
         return [replace(rows, classes=FASHION_CLASSES) for rows in idx.read(SAMPLE)]
-    roots = [cache(), Path("data"), Path("../data"), Path.home() / ".keras/datasets", SYSTEM]
+    keras = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras", "datasets")
+    roots = [cache(), Path("data"), Path("../data"), keras, SYSTEM]
     if name == "cifar10":
-        return _cifar([*roots, Path("cs231n/datasets")])
+        return _cifar([*roots, keras / "cifar-10-batches-py-target", Path("cs231n/datasets")])
     source = IDX_SETS[name]
     for root in roots:
-        for folder in (root / source.folder, root / name, root):
+        for folder in (root / source.folder, root / name, root, root / f"{name}.npz"):
             with contextlib.suppress(InputError, OSError):  # damaged or another set: look further
                 return _verified(folder, source)
     return _download_idx(name, source)
 
 
-def _verified(folder: Path, source: IdxSet) -> list[Rows]:
-    splits, digests = idx.read(folder), []
+def _verified(place: Path, source: IdxSet) -> list[Rows]:
+    splits, digests = arrays.read(place) if place.suffix == ".npz" else idx.read(place), []
     for rows in splits:
-        assert rows.labels is not None
-        for values in (rows.X[:, 0], rows.labels):
+        for values in map(np.ascontiguousarray, (rows.X[:, 0], rows.labels)):
             digest = hashlib.sha256(idx.header(values.shape))
             digest.update(values.data)
             digests.append(digest.hexdigest())
@@ -99,15 +95,18 @@ def _verified(folder: Path, source: IdxSet) -> list[Rows]:
 
 
 def _download_idx(name: str, source: IdxSet) -> list[Rows]:
-    from torchvision.datasets.utils import download_url, extract_archive
-
-    with _downloading(name, source.url) as (url, staging):
+    folder = cache() / source.folder / "raw"
+    with downloads.session(name, source.url, cache()) as (url, staging):
+        with contextlib.suppress(InputError):  # another process may have finished meanwhile
+            return _verified(folder, source)
         for file in IDX_FILES:
-            download_url(f"{url}/{file}.gz", staging)
-            idx.read_file(staging / f"{file}.gz", 3 if "images" in file else 1)
-            extract_archive(staging / f"{file}.gz")
+            packed = downloads.fetch(url, f"{file}.gz", staging)
+            values = idx.read_file(packed, 3 if "images" in file else 1)
+            (staging / file).write_bytes(idx.header(values.shape) + values.tobytes())
         splits = _verified(staging, source)
-        _publish(staging, IDX_FILES, cache() / source.folder / "raw")
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in IDX_FILES:
+            os.replace(staging / file, folder / file)
     return [replace(rows, source=name) for rows in splits]
 
 
@@ -117,36 +116,15 @@ def _cifar(roots: list[Path]) -> list[Rows]:
             return cifar.read(folder)
         except InputError as error:
             notify(f"passing over {error}")
-    from torchvision.datasets.utils import download_and_extract_archive
-
     folder = cache() / "cifar-10-batches-py"
-    with _downloading("cifar10", CIFAR_URL) as (url, staging):
-        download_and_extract_archive(f"{url}/cifar-10-python.tar.gz", staging, md5=CIFAR_MD5)
-        _publish(staging / folder.name, sorted(os.listdir(staging / folder.name)), folder)
+    with downloads.session("cifar10", CIFAR_URL, cache()) as (url, staging):
+        packed = downloads.fetch(url, "cifar-10-python.tar.gz", staging)
+        if hashlib.md5(packed.read_bytes(), usedforsecurity=False).hexdigest() != CIFAR_MD5:
+            raise InputError("the archive has the wrong checksum")
+        folder.mkdir(exist_ok=True)
+        with tarfile.open(packed) as archive:
+            for member in archive:
+                if file := archive.extractfile(member):
+                    (staging / "part").write_bytes(file.read())
+                    os.replace(staging / "part", folder / Path(member.name).name)
     return cifar.read(folder)
-
-
-@contextlib.contextmanager
-def _downloading(name: str, url: str) -> Iterator[tuple[str, Path]]:
-    """The address to use and a private folder, so that two processes never share a part file."""
-    url = (os.environ.get("D2L_SOFTMAX_MIRROR") or url).rstrip("/")
-    timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(TIMEOUT)  # torchvision's download takes no time-out of its own
-    try:
-        cache().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache(), prefix=".download-") as staging:
-            yield url, Path(staging)
-    except (OSError, ValueError, RuntimeError, http.client.HTTPException) as error:
-        cause = re.sub(r"^.*\.download-\w+.", "", str(error))
-        raise InputError(
-            f"{name} is not on disk and could not be downloaded from {url} ({cause}); "
-            f"try again online, or put its files in {cache()}"
-        ) from error
-    finally:
-        socket.setdefaulttimeout(timeout)
-
-
-def _publish(staging: Path, files: list[str], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for file in files:
-        os.replace(staging / file, folder / file)

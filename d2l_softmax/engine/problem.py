@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,14 +11,14 @@ from ..base import config
 from ..base.config import Config
 from ..base.errors import notify
 from ..base.report import Json
-from ..data import dataset
+from ..data import dataset, readers
 from ..data.loaders import Loader, Resident, Scaling
 from ..tracks import scratch
 from . import devices, speed
 from .graphs import Replayed
 from .learners import Learner, Optimising, scratch_loss
 
-SOURCE_OPTIONS = "test_data", "label"
+SOURCE_OPTIONS = "test_data", "label", "drop", "keep"
 GRAPH_DEVICES = {"cuda"}
 
 
@@ -33,11 +34,11 @@ class Problem:
             notify(f"--compile replays CUDA graphs, so on {self.device} the steps run eagerly")
         speed.keep_heap()
 
-        self.data = dataset.load(data, seed=chosen.seed, **source)
+        self.data = dataset.load(data, seed=chosen.seed, validation=chosen.validation, **source)
         schema = self.data.schema
         channels = schema.shape[0] if schema.pixels else None
-        own_data = not dataset.is_name(self.data.origin["data"])
-        usual = config.defaults(chosen.recipe, len(self.data.train), channels, own_data)
+        self.own_data = not readers.is_name(self.data.origin["data"])
+        usual = config.defaults(chosen.recipe, len(self.data.train), channels, self.own_data)
         self.config = settings = Config(**usual | given)
 
         held = {"test": self.data.test}
@@ -46,8 +47,7 @@ class Problem:
                 settings.validation, settings.seed
             )
         train = self.data.train
-        pixel_scale = settings.pixel_scale if schema.pixels else None
-        self.scaling = Scaling.fit(train.X, pixel_scale, settings.center)
+        self.scaling = Scaling.fit(train, schema, settings.pixel_scale, settings.center)
         resident = partial(Resident, scaling=self.scaling, device=self.device, dtype=self.dtype)
         self.train = resident(train)
         self.held = {name: Loader(resident(split), 1024) for name, split in held.items()}
@@ -82,10 +82,17 @@ class Problem:
         feature, row = torch.stack(sizes).amax(0).tolist()
         return feature, row
 
+    @cached_property
+    def seen(self) -> np.ndarray:
+        """The training rows' hashes."""
+        return np.unique(self.data.train.hashes(self.data.schema.pixels))
+
     def batches(self, size: int | None = None) -> Loader:
         """A fresh loader. Each one deals the same batches, epoch after epoch."""
         generator = torch.Generator().manual_seed(self.config.seed ^ 0x5EED)
-        return Loader(self.train, size or self.config.batch_size, shuffle=True, generator=generator)
+        return Loader(
+            self.train, size or self.config.batch_size, True, generator, self.config.balance
+        )
 
     def accelerate(self, learner: Optimising) -> Learner:
         graphs = self.config.compile and self.device.type in GRAPH_DEVICES

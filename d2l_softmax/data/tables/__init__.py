@@ -1,0 +1,1 @@
+"""Tables: a file or DataFrame, its cells, the roles of its columns, and their encoding."""

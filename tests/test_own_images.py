@@ -1,0 +1,174 @@
+"""Pictures as they come: their units, their folders, blank ones, and rows shared with training."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFilter
+from pytest import approx
+from test_formats import WRITERS, pictures  # noqa: F401
+
+import d2l_softmax as d2l
+from d2l_softmax.data import dataset
+
+
+def bars(count):
+    X = np.zeros((count, 28, 28), np.float32)
+    X[::2, 10:18], X[1::2, :, 10:18] = 1, 1
+    return X, np.arange(count) % 2
+
+
+@pytest.mark.parametrize("where", ["x_train", "x_test"])
+@pytest.mark.parametrize("value, same", [(1.001, 1), (1.2, 1), (-0.001, 0)])
+def test_one_value_just_outside_the_range_changes_nothing(where, value, same):
+    def load(pixel):
+        arrays = dict(zip(["x_train", "y_train", "x_test", "y_test"], [*bars(40), *bars(10)]))
+        arrays[where][-1, 0, 0] = pixel
+        np.savez("t.npz", **arrays)
+        return dataset.load("t.npz")
+
+    odd, plain = load(value), load(same)
+    assert odd.schema == plain.schema and odd.schema.pixels
+    assert np.array_equal(odd.train.X, plain.train.X) and np.array_equal(odd.test.X, plain.test.X)
+
+
+def test_truly_ambiguous_pixels_are_refused(sample_run, sample):
+    X = sample.test.X[:5] / 255
+    X[3, 0, 0, 0] = 200
+    with pytest.raises(d2l.InputError, match="row 4.*0 to 255 or 0 to 1"):
+        d2l.predict(sample_run, X, save=False)
+    with pytest.raises(d2l.InputError, match="all 0 or 1"):
+        d2l.predict(sample_run, (sample.test.X[:5] > 99).astype(np.uint8), save=False)
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 999), st.sampled_from([1, 0.3, 1 / 255, 1.001 / 255])),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_an_image_is_read_alike_alone_among_others_and_by_a_saved_run(sample_run, sample, picks):
+    X = np.array([sample.test.X[i] * factor for i, factor in picks])
+    together = d2l.predict(sample_run, X, save=False)
+    alone = d2l.predict(sample_run.folder, *X, save=False)
+    assert alone.labels == together.labels and approx(together.X, abs=0.02) == alone.X
+    assert alone.probabilities == approx(together.probabilities, abs=1e-4, nan_ok=True)
+    assert together.X.max((1, 2, 3)).min() > 60
+
+
+def write(*patterns, count=12):
+    for i, image in enumerate(bars(count)[0]):
+        for pattern in patterns:
+            name, vehicle = ("flat", "upright")[i % 2], ("bus", "car", "train")[i % 3]
+            path = Path("set", pattern.format(name, vehicle=vehicle), f"{i}.png")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray((image * (200 + i)).astype(np.uint8)).save(path)
+
+
+@pytest.mark.parametrize(
+    "patterns, test_rows",
+    [
+        (["my_train/my_train/{}", "my_test/my_test/{}"], 12),
+        (["TrainImages/{}", "TestImages"], 2),
+        (["train/{}", "test/unknown"], 2),
+        (["train/{}", "test", "val/{}"], 12),
+        (["train/{}", "samples"], 2),
+        (["{}/train", "{}/test"], 5),
+    ],
+    ids=str,
+)
+def test_classes_are_found_at_the_right_level(patterns, test_rows):
+    write(*patterns)
+    run = d2l.train("set", epochs=1, out="run")
+    assert run.classes == ["flat", "upright"] and len(run.test) == test_rows
+    assert np.array_equal(d2l.evaluate("run", save=False).split.X, run.test.X)
+
+
+@pytest.mark.parametrize(
+    "name, entry", [("labels.csv", "{}.png"), ("train.csv", "{}"), ("all.csv", "train/{}.png")]
+)
+def test_a_table_labels_flat_folders(name, entry):
+    write("train", "test")
+    with pytest.raises(d2l.InputError, match="one subfolder a class"):
+        dataset.load("set")
+    rows = [f"{entry.format(i)},{('flat', 'upright')[i % 2]}" for i in range(12)]
+    Path("set", name).write_text("\n".join(["file,label", *rows]) + "\n")
+    data = dataset.load("set")
+    assert data.schema.classes == ["flat", "upright"] and (len(data.train), len(data.test)) == (
+        10,
+        2,
+    )
+    assert np.array_equal(data.train.y, data.train.X[:, 0, 0, 12] > 0)
+
+
+def test_a_train_among_vehicles_is_a_class_and_links_are_followed():
+    write("{vehicle}/{}")
+    Path("set/car/flat").rename("elsewhere")
+    Path("set/car/flat").symlink_to(Path("elsewhere").resolve())
+    Path("set/car/loop").symlink_to(Path("set").resolve())
+    data = dataset.load("set")
+    assert data.schema.classes == ["bus", "car", "train"] and len(data.train) + len(data.test) == 12
+
+
+@pytest.mark.parametrize("shade", [215, 160, 40])
+@pytest.mark.parametrize("blur", [0, 4])
+def test_a_soft_edge_is_framed_as_a_sharp_one(sample_run, shade, blur):
+    cutout = Image.new("RGBA", (200, 200))
+    outline = [(68, 15), (132, 15), (136, 185), (110, 185), (100, 70), (90, 185), (64, 185)]
+    ImageDraw.Draw(cutout).polygon(outline, fill=(shade, shade, shade, 255))
+    cutout = cutout.filter(ImageFilter.GaussianBlur(blur))
+    opaque = Image.alpha_composite(Image.new("RGBA", cutout.size, "black"), cutout).convert("RGB")
+    assert d2l.predict(sample_run, cutout, opaque, save=False).labels == ["trouser"] * 2
+
+
+def test_a_blank_picture_gets_no_label_and_the_reason(sample_run, sample, run):
+    down, across = np.mgrid[-1:1:200j, -1:1:200j]
+    page = 240 - 12 * (down**2 + across**2) + 2 * np.random.RandomState(0).randn(200, 200)
+    Image.fromarray(page.astype(np.uint8)).save("1.png")
+    Image.new("RGB", (200, 200), "white").save("2.png")
+    Image.fromarray(sample.test.X[0, 0]).save("3.png")
+    rows = json.loads(run(f"predict {sample_run.folder} . --json --out ../out")[1])["predictions"]
+    assert [row["label"] for row in rows] == [None, None, "ankle boot"]
+    assert "blank" in rows[0]["reason"] and rows[0]["probabilities"] is None
+    colour = d2l.train((sample.test.X.repeat(3, 1), sample.test.y), epochs=1, save=False)
+    assert d2l.predict(colour, ".", save=False).labels[:2] == [None, None]
+
+
+def test_plain_colours_are_not_blank_to_a_model_of_them():
+    X = (
+        (200 * np.eye(3, dtype=np.uint8))[np.arange(30) % 3, :, None, None]
+        .repeat(8, 2)
+        .repeat(8, 3)
+    )
+    run = d2l.train((X, np.array(["red", "green", "blue"] * 10)), epochs=20, save=False)
+    assert d2l.predict(run, Image.new("RGB", (9, 9), "blue"), save=False).labels == ["blue"]
+
+
+@pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+def test_training_rows_are_found_by_content_in_any_format(pictures, write):  # noqa: F811
+    X, y = pictures
+    run = d2l.train((X[::2], y[::2]), test_data=(X[:6], y[:6]), epochs=1, out="run")
+    assert run.summary["shared"] == 3 and "3 are training rows" in str(run)
+    result = d2l.evaluate("run", write(X, y), save=False)
+    assert result.as_dict()["shared_rows"] == 30 and "30 are training rows" in str(result)
+    assert result.unshared_accuracy == (result.predicted == y)[1::2].mean()
+
+
+def test_a_named_sets_training_rows_are_found_too(sample_run, sample):
+    rows = sample.train.X[:7], sample.train.y[:7]
+    assert d2l.evaluate(sample_run.folder, rows, save=False).shared_rows == 7
+    assert "training rows" not in str(d2l.evaluate(sample_run.folder, save=False))
+
+
+def test_many_classes_give_the_confusion_as_entries():
+    X, y = np.random.RandomState(0).randn(6000, 3), np.arange(6000) % 1200
+    result = d2l.evaluate(d2l.train((X, y), epochs=1, save=False), out="out")
+    saved = json.loads(Path("out/evaluation.json").read_text())
+    assert saved["confusion"] is None
+    assert all(result.confusion[i, j] == n for i, j, n in saved["confusion_entries"][:5])
+    assert sum(n for *_, n in saved["confusion_entries"]) == 1200
