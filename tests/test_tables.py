@@ -187,6 +187,16 @@ def test_a_file_read_in_pieces_equals_one_read_whole(monkeypatch):
     ]
 
 
+@pytest.mark.parametrize("odd", ["7", "NA", "-", "3%"])
+def test_a_very_wide_table_is_read_as_a_narrow_one_is(odd):
+    rows = [
+        [f"P{i}", odd if i == 11 else f"{i / 8}", *["0.5"] * 3000, "pq"[i % 2]] for i in range(12)
+    ]
+    wide = load("".join(",".join(row) + "\n" for row in rows))
+    narrow = load("".join(",".join(row[:3] + row[-1:]) + "\n" for row in rows))
+    assert np.array_equal(wide.train.X[:, :2], narrow.train.X) and wide.schema.shape == (3001,)
+
+
 def test_thousands_and_percentages_are_numbers():
     Path("t.csv").write_text("pay,rate,label\n" + '"1,234.5",12%,p\n"$2,000",7.5%,q\n-3,-,p\n')
     assert everything().X.tolist() == [[1234.5, 12], [2000, 7.5], [-3, 9.75]]

@@ -20,7 +20,6 @@ RECIPES: dict[str, dict[str, Any]] = {
     "tuned": dict(momentum=0.9, schedule="cosine", center=True, weight_decay=1e-4),
 }  # fmt: skip
 TUNED_FOR_COLOUR = {"weight_decay": 3e-3}
-TABLE_STEPS = 2000
 # By recipe and channels (None for a table): what the usual learning rate is multiplied by.
 GAINS = {("d2l", None): 3, ("tuned", None): 3, ("tuned", 1): 3, ("tuned", 3): 0.5}
 
@@ -106,7 +105,9 @@ def validate(options: dict[str, object], losses: Iterable[str]) -> dict[str, Any
     return given
 
 
-def defaults(recipe: str, rows: int, channels: int | None, own_data: bool) -> dict[str, Any]:
+def defaults(
+    recipe: str, rows: int, channels: int | None, own_data: bool, features: int
+) -> dict[str, Any]:
     """The recipe's settings for this data. `channels` is None for features that are not pixels."""
     settings = dict(RECIPES[recipe])
     if recipe == "cs231n":
@@ -119,7 +120,9 @@ def defaults(recipe: str, rows: int, channels: int | None, own_data: bool) -> di
         settings["batch_size"] = size = min(
             Config.batch_size, max(16, rows // 100) if channels else max(32, rows // 20)
         )
-        steps = 1000 if channels else TABLE_STEPS
+        steps = (
+            1000 if channels else min(2000, max(100, 10**7 // features))
+        )  # wide ones separate fast
         settings["epochs"] = max(Config.epochs, math.ceil(steps / math.ceil(rows / size)))
         if not channels:  # to the optimum under a unit Gaussian prior on W, and then to rest there
             settings |= dict(momentum=0.9, schedule="cosine", weight_decay=float(f"{1 / rows:.1g}"))

@@ -38,7 +38,9 @@ class Problem:
         schema = self.data.schema
         channels = schema.shape[0] if schema.pixels else None
         self.own_data = not readers.is_name(self.data.origin["data"])
-        usual = config.defaults(chosen.recipe, len(self.data.train), channels, self.own_data)
+        usual = config.defaults(
+            chosen.recipe, len(self.data.train), channels, self.own_data, self.data.train.X[0].size
+        )
         self.config = settings = Config(**usual | given)
 
         held = {"test": self.data.test}

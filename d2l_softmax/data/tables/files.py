@@ -60,7 +60,10 @@ def read(path: Path, label: str | None = None, like: Schema | None = None) -> Sh
                     )
 
         try:
-            frame = _parse(text, len("".join(head[: layout.start]).encode()), layout)
+            start = len("".join(head[: layout.start]).encode())
+            wide = layout.width > max(2000, text.count(b"\n"))
+            frame = _parse_wide(body(), layout) if wide else None
+            frame = _parse(text, start, layout) if frame is None else frame
         except pandas.errors.ParserError:
             check_widths()
             raise
@@ -123,6 +126,25 @@ def _workbook(path: Path) -> bytes:
     if sum(bool(sheet.size) for sheet in sheets.values()) > 1:
         notify(f"{path}: reading {name!r}, the largest of its sheets")
     return sheets[name].to_csv(header=False, index=False).encode()
+
+
+def _parse_wide(rows: Iterator[tuple[int, list[str]]], layout: Layout) -> pandas.DataFrame | None:
+    """pandas pays for each column, so plain numbers go in as one block. None if they are not."""
+    others, numbers, words = sorted(set(range(layout.width)) - set(layout.numeric)), [], []
+    for _, row in rows:
+        if len(row) != layout.width:
+            return None
+        cells = np.array([cell if cell not in GAPS else "nan" for cell in row], object)
+        try:
+            numbers.append(cells[layout.numeric].astype(float))
+        except ValueError:
+            return None
+        words.append(cells[others])
+    parts = [
+        pandas.DataFrame(np.array(numbers), columns=layout.numeric),
+        pandas.DataFrame(words, columns=others),
+    ]
+    return pandas.concat(parts, axis=1).sort_index(axis=1)
 
 
 def _parse(text: bytes, start: int, layout: Layout) -> pandas.DataFrame:

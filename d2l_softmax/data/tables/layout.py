@@ -22,6 +22,7 @@ class Layout:
     start: int  # the number of lines above the first data row
     width: int
     names: list[str] | None
+    numeric: list[int]  # columns that start with plain numbers
     verbatim: list[int]  # columns to read as text, though they hold digits
 
 
@@ -71,7 +72,9 @@ def infer(source: str, lines: list[str], label: str | None, like: Schema | None)
     )
     points = sum("." in cell and not THOUSANDS.fullmatch(cell) for cell in cells)
     mark = "," if commas > points else "." if any("." in cell for cell in cells) else None
-    return Layout(separator, mark, rows[0][0], width, names, verbatim)
+    return Layout(
+        separator, mark, rows[0][0], width, names, sorted(set(numeric) - set(verbatim)), verbatim
+    )
 
 
 def _fit(lines: list[str], separator: str) -> tuple[bool, int, bool, int]:
