@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING
 from .base.errors import InputError
 
 if TYPE_CHECKING:
-    from .book import *  # noqa: F403
+    # isort: off
+    from .book import (
+        accuracy, evaluate_accuracy, get_fashion_mnist_labels, load_data_fashion_mnist, plt,
+        predict_ch3, set_axes, sgd, show_images, train_ch3, use_svg_display,
+    )  # fmt: skip
     from .commands.check import check
     from .commands.compare import compare
     from .commands.evaluate import evaluate

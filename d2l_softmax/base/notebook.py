@@ -21,17 +21,25 @@ class Live:
     def __init__(self) -> None:
         self.cell: str | None = None
         self.due = 0.0
+        self.waiting: Callable[[], object] | None = None
 
-    def show(self, draw: Callable[[], object], final: bool = False) -> None:
-        """Drawing is slower than training, so it gets a fifth of the time at most."""
-        start, now = time.monotonic(), cell()
-        if now is None or (start < self.due and not final):
+    def show(self, draw: Callable[[], object]) -> None:
+        """Drawing gets a fifth of the time at most. What has to wait is drawn as the cell ends."""
+        if (now := cell()) is None:
             return
-        from IPython.display import DisplayHandle
+        if now != self.cell:
+            from IPython import display, get_ipython
 
-        if now == self.cell:
-            self.handle.update(draw())
-        else:
-            self.handle: DisplayHandle = DisplayHandle()
-            self.handle.display(draw())
-        self.cell, self.due = now, start + 5 * (time.monotonic() - start)
+            self.cell, self.handle, self.due = now, display.DisplayHandle(), 0.0
+            self.events = get_ipython().events
+            self.events.register("post_execute", self.finish)
+        self.waiting = draw
+        if (start := time.monotonic()) >= self.due:
+            (self.handle.update if self.due else self.handle.display)(draw())
+            self.waiting, self.due = None, start + 5 * (time.monotonic() - start)
+
+    def finish(self) -> None:
+        self.events.unregister("post_execute", self.finish)
+        if self.waiting:
+            self.handle.update(self.waiting())
+        self.cell = self.waiting = None

@@ -1,13 +1,11 @@
 """Scale the rows, keep them on the device, and serve them in batches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
 from .rows import Schema, blocks
 from .splits import Split
@@ -68,7 +66,7 @@ def fits(size: int, device: torch.device) -> bool:
     return device.type != "cuda" or size < torch.cuda.mem_get_info(device)[0] / 2
 
 
-class Resident(Dataset[tuple[Tensor, Tensor]]):
+class Resident:
     """A split that lives on the device, or on the host if it is too large for it.
 
     Bytes stay bytes until they are fetched: a quarter of the memory, and nearly as fast.
@@ -79,7 +77,6 @@ class Resident(Dataset[tuple[Tensor, Tensor]]):
         self, split: Split, scaling: Scaling, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.device, self.scaling = device, scaling.to(device, dtype)
-        self.transform: Callable[[Tensor], Tensor] | None = None  # of bytes, before scaling
         if split.X.dtype == np.uint8:
             X = torch.from_numpy(np.require(split.X, requirements="W"))
         else:
@@ -98,42 +95,37 @@ class Resident(Dataset[tuple[Tensor, Tensor]]):
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, index: Any) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, index: Tensor | slice) -> tuple[Tensor, Tensor]:
         return self.ready(self.X[index], self.y[index])
 
     def ready(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         if X.device != self.device:
             X, y = X.to(self.device), y.to(self.device)
-        if self.transform:
-            X = self.transform(X)
         return self.scaling(X) if X.dtype == torch.uint8 else X, y
 
 
-class Loader(DataLoader[tuple[Tensor, Tensor]]):
-    """A DataLoader that gathers a batch in one call. `balanced` deals classes equally often."""
-
-    dataset: Resident
-    batch_size: int
+class Loader:
+    """Deals the rows in batches. `balanced` deals each class equally often."""
 
     def __init__(
         self,
         dataset: Resident,
         batch_size: int,
-        shuffle: bool = False,
         generator: torch.Generator | None = None,
         balanced: bool = False,
     ) -> None:
-        super().__init__(dataset, batch_size, shuffle, generator=generator)
-        self.shuffle, self.shares = shuffle, None
+        """With a generator, which is on the CPU, each pass is shuffled."""
+        self.dataset, self.batch_size, self.generator = dataset, batch_size, generator
+        self.shares = None
         if balanced:
             y = dataset.y.cpu()
             self.shares = (1 / y.bincount().double()[y]).cumsum(0)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:  # type: ignore[override]
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         data, size = self.dataset, self.batch_size
-        if not self.shuffle:
+        if not self.generator:
             for i in range(0, len(data), size):
-                yield data.ready(data.X[i : i + size], data.y[i : i + size].clone())
+                yield data.ready(data.X[i : i + size], data.y[i : i + size])
             return
         order = torch.randperm(len(data), generator=self.generator)
         if self.shares is not None:  # evenly spaced draws give each row its share

@@ -148,7 +148,7 @@ def fit(
             if result.folder and any(t.status == "interrupted" for e in entries for t in e.traces):
                 notify(f"The finished epochs are kept in {result.folder}")
     if live.cell:
-        live.show(result.figure, final=True)
+        live.show(result.figure)
         result.drawn_in = live.cell
 
 

@@ -92,9 +92,7 @@ class Problem:
     def batches(self, size: int | None = None) -> Loader:
         """A fresh loader. Each one deals the same batches, epoch after epoch."""
         generator = torch.Generator().manual_seed(self.config.seed ^ 0x5EED)
-        return Loader(
-            self.train, size or self.config.batch_size, True, generator, self.config.balance
-        )
+        return Loader(self.train, size or self.config.batch_size, generator, self.config.balance)
 
     def accelerate(self, learner: Optimising) -> Learner:
         graphs = self.config.compile and self.device.type in GRAPH_DEVICES
