@@ -41,6 +41,7 @@ LABEL = option("--label", "A table's label column, by name or by number from 1."
 DEVICE = option("--device", "auto (default), cpu, cuda, cuda:1, mps, ...", metavar="NAME")
 OUT = option("--out", "Folder for the result. Default: a new one in runs/.", metavar="DIR")
 JSON = option("--json as_json", "Print one JSON object.", bool)
+CSV = option("--csv as_csv", "Print CSV.", bool)
 COMPILE = option("--compile", "On CUDA, replay the step as a graph.", bool)
 DATA = option(
     "--data",
@@ -146,9 +147,11 @@ def gradcheck(**options: Any) -> int:
         metavar="NAME",
     ),
     option("--timeout", "Seconds allowed to each file. Default: 10.", float),
+    option("--require", "What each submission must hold, as in softmax,training.", str, "NAME,..."),
+    CSV,
 )
 def check(paths: tuple[str, ...], **options: Any) -> int:
-    """Check handwritten functions and name their mistakes.
+    """Check scripts and notebooks, and name their mistakes.
 
     This runs the code in the files, as pytest does.
     """
@@ -177,12 +180,10 @@ def evaluate(run: str, **options: Any) -> int:
     LABEL,
     DEVICE,
     OUT,
-    option("--csv as_csv", "Print CSV.", bool),
+    CSV,
 )
 def predict(run: str, inputs: tuple[str, ...], **options: Any) -> int:
     """Label images, folders of images or rows of a table."""
-    if options["as_csv"] and options["as_json"]:
-        raise InputError("give --csv or --json, not both")
     return call("predict", run, *inputs, **options)
 
 
@@ -210,6 +211,8 @@ def plot(runs: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
 
 def call(name: str, *arguments: Any, as_json: bool, as_csv: bool = False, **options: Any) -> int:
+    if as_csv and as_json:
+        raise InputError("give --csv or --json, not both")
     with progress_bar(wanted="epochs" in options) as progress:
         result = _function(name)(*arguments, **given(options | {"progress": progress}))
     if as_csv:  # bytes, since Windows would write text in its own code page

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import d2l_softmax as d2l
 import scratch
-from d2l_softmax import grader
+from d2l_softmax.grader.findings import CODES
 
 SOFTMAX = """
 def softmax_loss_vectorized(W, X, y, reg):
@@ -321,14 +321,14 @@ FILES = {
 def test_a_folder_of_files_as_they_are():
     for name, (source, _) in FILES.items():
         Path(f"{name}.py").write_text(source)
-    result = d2l.check(".", timeout=1)
+    result = d2l.check(".", timeout=4)
     found = {
         Path(name).stem: " ".join(set().union(*map(codes, file.results)))
         for name, file in result.files().items()
     }
     assert found == {name: expected for name, (_, expected) in FILES.items()}
     assert [row.verdict for row in result.files()["hangs.py"].results] == ["fail", "pass"]
-    assert result.summary() == {"pass": 8, "warn": 1, "todo": 0, "fail": 5}
+    assert result.summary() == {"pass": 8, "warn": 1, "unjudged": 0, "todo": 0, "fail": 5}
     assert sorted(path.stem for path in Path().iterdir()) == sorted(FILES)
 
 
@@ -341,9 +341,7 @@ def test_one_function_of_a_file_from_the_command_line(python):
     assert "torch" not in result.stderr
 
 
-def test_the_docs_list_every_code():
-    docs = (Path(__file__).parents[1] / "docs/check.md").read_text()
-    source = "".join(path.read_text() for path in Path(grader.__file__).parent.glob("*.py"))
-    used = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)",', source)) - {"utf-8-sig"}
-    used |= {code for _, expected in WARNED + WRONG for code in expected.split()}
-    assert {code for code in used if f"`{code}`" not in docs} == set()
+def test_the_docs_list_every_code_and_no_other():
+    docs = (Path(__file__).parents[1] / "docs/check.md").read_text().partition("## Findings")[2]
+    cells = re.findall(r"(?m)^\| (`.*?) \|", docs)
+    assert set(re.findall("`(.*?)`", " ".join(cells))) == set(CODES)

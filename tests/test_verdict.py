@@ -113,7 +113,7 @@ def line(loss="cross-entropy"):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("d2l_softmax.commands.compare.Comparison.figures", lambda self: {})
+    monkeypatch.setattr("d2l_softmax.commands.comparison.Comparison.figures", lambda self: {})
 
 
 @pytest.mark.parametrize("case", PLANTED, ids=[f"{case[0]}-{case[3]}" for case in PLANTED])

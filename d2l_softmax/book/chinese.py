@@ -108,7 +108,7 @@ def evaluate_loss(net: Net, data_iter: Batches, loss: Loss) -> float:
 
 def take_step(values: Tensor, updater: Updater, batch_size: int) -> None:
     """An optimizer gets the gradient of the mean. A function gets the sum's, and the batch size."""
-    if isinstance(updater, torch.optim.Optimizer):
+    if isinstance(updater, torch.optim.Optimizer) or not callable(updater):
         updater.zero_grad()
         values.mean().backward()
         updater.step()

@@ -1,24 +1,27 @@
-"""Find what is to be checked, and report on it."""
+"""`check`: find what is to be checked, and report on it."""
 
+import contextlib
 import json
 import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any
+
+import psutil
 
 from ..base import config
-from ..base.errors import InputError, printable
-from ..base.report import Report, Table
-from ..grader.findings import KINDS, KNOWN, VERDICTS, Result
+from ..base.errors import InputError
+from ..base.report import Json, Report, Table, to_csv
+from ..grader.files import folders
+from ..grader.findings import KINDS, TRAINING, VERDICTS, Result
 
-DEFINITION = re.compile(
-    rf"^[ \t]*def\s+({'|'.join(KNOWN)})\b|^({'|'.join(KNOWN)})\s*=", re.MULTILINE
-)
+START = "fork" if sys.platform == "linux" else "spawn"  # forking is unsafe on macOS
 
 
 @dataclass(repr=False, eq=False)
@@ -33,55 +36,58 @@ class Check(Report):
     def ok(self) -> bool:
         return self.verdict in ("pass", "warn")
 
-    def files(self) -> dict[str, "Check"]:
-        files: dict[str, Check] = {}
+    @property
+    def codes(self) -> list[str]:
+        return list(dict.fromkeys(code for row in self.results for code in row.codes))
+
+    def by(self, name: str) -> dict[str, "Check"]:
+        groups: dict[str, Check] = {}
         for row in self.results:
-            files.setdefault(row.file, Check([])).results.append(row)
-        return files
+            groups.setdefault(getattr(row, name), Check([])).results.append(row)
+        return groups
+
+    def files(self) -> dict[str, "Check"]:
+        return self.by("file")
 
     def summary(self) -> dict[str, int]:
         """How many files have each verdict as their worst."""
         counts = Counter(file.verdict for file in self.files().values())
         return {verdict: counts[verdict] for verdict in VERDICTS}
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> Json:
         return {
             "results": [asdict(row) | {"verdict": row.verdict} for row in self.results],
             "summary": self.summary(),
         }
 
+    def to_csv(self) -> str:
+        """The gradebook: a row for each student, and a column for each kind of work."""
+        kinds = sorted({row.kind for row in self.results if row.kind})
+        rows: list[list[str]] = [["student", "verdict", *kinds, "findings"]]
+        for student, work in self.by("student").items():
+            parts = work.by("kind")
+            verdicts = [parts[kind].verdict if kind in parts else "" for kind in kinds]
+            rows.append([student, work.verdict, *verdicts, " ".join(work.codes)])
+        return to_csv(rows)
+
     def blocks(self) -> list[str | Table]:
         if len(files := self.files()) == 1:
-            return list(map(_details, self.results))
-        rows = [
-            [
-                name,
-                file.verdict,
-                ", ".join(dict.fromkeys(f["code"] for row in file.results for f in row.findings)),
-            ]
-            for name, file in files.items()
-        ]
-        counts = ", ".join(f"{count} {verdict}" for verdict, count in self.summary().items())
+            return list(map(str, self.results))
+        rows = [[name, file.verdict, ", ".join(file.codes)] for name, file in files.items()]
+        counts = ", ".join(f"{n} {verdict}" for verdict, n in self.summary().items() if n)
         return [
             Table(["file", "verdict", "findings"], rows),
             f"{len(files)} files: {counts}. Check one file to see its details.",
         ]
 
 
-def _details(row: Result) -> str:
-    conventions = f"  ({'; '.join(row.conventions)})" if row.conventions else ""
-    lines = [f"{row.verdict}  {row.function or row.file}{conventions}"]
-    for finding in row.findings:
-        lines.append(f"  {finding['code']}: {finding['message']}")
-        if shown := finding["example"]:
-            lines += [f"    {name} = {value}" for name, value in shown["input"].items()]
-            lines += [f"    {shown['of']}:"] if "of" in shown else []
-            lines += [f"    expected {shown['expected']}", f"    got      {shown['got']}"]
-    return "\n".join(map(printable, lines))
-
-
-def check(*targets: Any, kind: str | None = None, timeout: float = 10) -> Check:
-    """Check functions, files, "file.py:function" or folders. The code is run.
+def check(
+    *targets: object,
+    kind: str | None = None,
+    timeout: float = 10,
+    require: str | Sequence[str] = (),
+) -> Check:
+    """Check functions, scripts, notebooks, "file.py:function" or folders. The code is run.
 
     A function runs in this process, with no time limit. Each file has a process of its own.
     """
@@ -91,33 +97,32 @@ def check(*targets: Any, kind: str | None = None, timeout: float = 10) -> Check:
     if not targets:
         raise InputError("there is nothing to check: give a function, a file or a folder")
     found = [item for target in targets for item in _expand(target, kind)]
-    jobs = [
-        [item.file, item.function, kind]
-        for item in found
-        if not item.findings and not item.conventions
-    ]
-    done = iter(_run(jobs, timeout) if jobs else [])
-    return Check(
-        [
-            row
-            for item in found
-            for row in ([item] if item.findings or item.conventions else next(done))
-        ]
-    )
+    blanks = [item for item in found if not item.findings and not item.kind]
+    jobs = [[item.file, item.function, kind] for item in blanks]
+    done = dict(zip(map(id, blanks), _run(jobs, timeout) if jobs else []))
+    rows = []
+    for item in found:
+        for row in done.get(id(item), [item]):
+            row.student = item.student
+            row.kind = TRAINING if row.function == TRAINING else row.kind
+            rows.append(row)
+    names = re.findall(r"[^,\s]+", require if isinstance(require, str) else ",".join(require))
+    for student, work in Check(rows).by("student").items() if names else ():
+        there = {name for row in work.results for name in (row.kind, row.function)}
+        file = work.results[0].file if len(work.files()) == 1 else student
+        for name in (name for name in names if name not in there):
+            missing = Result(file, name, kind=name, student=student)
+            rows.append(missing.add("no-function", f"{name} is required, and was not found"))
+    return Check(rows)
 
 
-def _expand(target: Any, kind: str | None) -> list[Result]:
+def _expand(target: object, kind: str | None) -> list[Result]:
     """Finished rows, and blank ones for the files that have yet to be run."""
     if callable(target):
-        from ..grader.diagnosis import diagnose
+        from ..grader.functions.diagnosis import diagnose
 
-        return [
-            diagnose(
-                target,
-                Result("<function>", getattr(target, "__name__", type(target).__name__)),
-                kind,
-            )
-        ]
+        name = getattr(target, "__name__", type(target).__name__)
+        return [diagnose(target, Result("<function>", name), kind)]
     if not isinstance(target, str | os.PathLike):
         raise InputError(f"check takes a function, a file or a folder, not {type(target).__name__}")
     path, function = Path(target).expanduser(), None
@@ -125,56 +130,36 @@ def _expand(target: Any, kind: str | None) -> list[Result]:
         path, function = Path(match[1]), match[2]
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if path.is_file():
-        if path.suffix.lower() != ".py":
-            raise InputError(
-                f"{path}: not a .py file (in a notebook, call d2l_softmax.check(function))"
-            )
-        return [Result(str(path), function)]
-
-    rows = []  # only files that define a known function are run
-    for entry in sorted(path.iterdir()):
-        if entry.name.startswith((".", "__")) or not (files := _python_files(entry)):
-            continue
-        defining = [
-            file for file in files if DEFINITION.search(file.read_text("utf-8-sig", "replace"))
-        ]
-        rows += [Result(str(file), function) for file in defining]
-        if not defining:
-            rows.append(Result(str(entry), None))
-            rows[-1].add("no-function", f"it defines none of {', '.join(KNOWN)}")
-    if not rows:
-        raise InputError(f"{path}: holds no Python files")
+    if not path.is_dir() and not (path.is_file() and path.suffix.lower() in folders.CODE):
+        raise InputError(f"{path}: not a .py file or a notebook")
+    rows = folders.submissions(path) if path.is_dir() else [Result(str(path), None)]
+    for row in rows:
+        row.function, row.student = function, row.student or row.file
     return rows
 
 
-def _python_files(entry: Path) -> list[Path]:
-    def wanted(file: Path) -> bool:
-        parts = file.relative_to(entry.parent).parts
-        hidden = any(
-            part.startswith((".", "__MACOSX")) or part == "site-packages" for part in parts
-        )
-        return file.suffix.lower() == ".py" and file.is_file() and not hidden
-
-    return list(filter(wanted, sorted(entry.rglob("*")) if entry.is_dir() else [entry]))
-
-
-def _run(jobs: list[Any], timeout: float) -> list[list[Result]]:
+def _run(jobs: list[list[str | None]], timeout: float) -> list[list[Result]]:
     # The working folder leaves the path, or a student's random.py there would shadow Python's.
     home = str(Path(__file__).parents[2])
     program = f"import sys; sys.path = [*filter(None, sys.path), {home!r}]\n"
-    program += "from d2l_softmax.grader.pool import main; main()"
-    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
-    request = json.dumps({"jobs": jobs, "timeout": timeout})
-    pool = subprocess.run(
-        [sys.executable, "-c", program],
-        input=request,
-        capture_output=True,
-        text=True,
-        env=os.environ | threads,
-    )
+    program += "from d2l_softmax.grader.files.pool import main; main()"
+    own = psutil.Process()
+    cores = len(own.cpu_affinity()) if hasattr(own, "cpu_affinity") else os.cpu_count() or 1
+    with tempfile.TemporaryDirectory(prefix="check-", ignore_cleanup_errors=True) as folder:
+        request = dict(jobs=jobs, timeout=timeout, start=START, folder=folder, cores=min(cores, 8))
+        settings = dict(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PYTHONHASHSEED="0")
+        settings |= dict(MPLBACKEND="agg", CUDA_VISIBLE_DEVICES="-1", D2L_SOFTMAX_CHECK=folder)
+        try:
+            pool = subprocess.run(
+                [sys.executable, "-c", program], input=json.dumps(request), capture_output=True,
+                text=True, errors="replace", env=os.environ | settings,
+            )  # fmt: skip
+        finally:  # a process that has left its parent still has the variable
+            for process in psutil.process_iter():
+                with contextlib.suppress(psutil.Error):
+                    if process.environ().get("D2L_SOFTMAX_CHECK") == folder:
+                        process.kill()
     if pool.returncode:
-        raise InputError(
-            f"the checking process stopped: {pool.stderr.strip().rpartition(chr(10))[2]}"
-        )
+        cause = pool.stderr.strip().rpartition("\n")[2] or f"status {pool.returncode}"
+        raise InputError(f"the checking process stopped: {cause}")
     return [[Result(**row) for row in rows] for rows in json.loads(pool.stdout)]

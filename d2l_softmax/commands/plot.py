@@ -16,7 +16,7 @@ from ..data.rows import Schema
 from ..data.splits import Split
 from ..runs import Run, load, locate
 from ..tracks import TRACKS
-from .compare import Comparison
+from .comparison import Comparison
 from .evaluate import evaluate
 from .sweep import Sweep
 
@@ -106,7 +106,7 @@ def _curves(runs: list[Run], source: Source) -> plots.Figure:
     folder = Path(source).parent
     both = {track: load(folder / track) for track in TRACKS}
     saved = _saved(folder / "metrics.json", "differences", "first_failures")
-    return Comparison(both, *saved).figure()
+    return Comparison(both["scratch"].headline(), both, *saved).figure()
 
 
 def _samples(name: str, train: Split, classes: list[str]) -> plots.Figure:

@@ -39,16 +39,18 @@ def comparison(
     names = {"drift": "loss, free runs", "loss": "loss", "grad": "gradient", "update": "update"}
     colours = "#999999", *COLOURS[2:4], "#000000"
     for (key, name), colour, marker in zip(names.items(), colours, "so^x"):
-        values = np.array(differences[key], float)
-        starts = np.arange(0, len(values), math.ceil(len(values) / 120) or 1)
-        peaks = np.maximum.reduceat(values, starts) if len(values) else values  # no spike is lost
+        if not len(values := np.array(differences.get(key, []), float)):
+            continue
+        starts = np.arange(0, len(values), math.ceil(len(values) / 120))
+        peaks = np.maximum.reduceat(values, starts)  # no spike is lost
         exponents = np.log10(peaks, where=peaks > 0, out=np.full_like(peaks, np.nan))
         ax.plot(starts + 1, exponents, marker, color=colour, markersize=2.5, label=name)
     low, high = ax.get_ylim()
     ax.set_ylim(math.floor(low), math.ceil(high + 0.35 * (high - low)))
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.yaxis.set_major_formatter("1e{x:.0f}")
-    ax.legend(frameon=False, ncols=2, markerscale=2, loc="upper left", fontsize=9)
+    if ax.lines:
+        ax.legend(frameon=False, ncols=2, markerscale=2, loc="upper left", fontsize=9)
     ax.set_title(verdict, fontsize=10)
     tidy(ax, "step", "largest difference")
     return figure

@@ -13,18 +13,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
 import numpy as np
 import pandas
 
 from ...base.errors import InputError, listed, notify
 from ...base.report import Json
+from ...base.text import decode
 from .. import rows
 from ..rows import Schema, check_size, narrowed
 from .layout import Layout, infer, records
 from .sheet import GAPS, Sheet, from_frame
 
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # those that Excel saves
 PIECE = 2**24  # bytes parsed in one call
 # From 3.1 on, pandas parses floats exactly without being asked, and deprecates asking.
 EXACT: Json = (
@@ -95,11 +94,9 @@ def _text(path: Path) -> bytes:
         raise
     except Exception as error:  # each unpacker has its own kinds
         raise InputError(f"{path}: cut off, or not a {path.suffix} file ({error})") from error
-    readings = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=9)
-    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    if decoded is None or "\0" in str(decoded):
+    if (text := decode(content)) is None:
         raise InputError(f"{path}: not text in UTF-8, UTF-16, GBK or Windows-1252")
-    return str(decoded).removeprefix("\ufeff").encode()
+    return text.encode()
 
 
 def _unpacked(path: Path) -> bytes:

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .calling import Stop
-from .findings import Result
+from ..findings import Result, Stop
 from .fitting import close, example
 
 # Takes scores (N, C) and labels. Gives the function's inputs, and expected and actual outputs.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..findings import Result, Stop
 from . import extremes, formulas, penalty
-from .calling import Stop, Subject, first_that_works, subjects, to_array
-from .findings import Result
+from .calling import Subject, first_that_works, subjects, to_array
 from .fitting import all_close, close, example, explain
 
 Probe = dict[str, Any]  # W (D, C), X (N, D), y and reg

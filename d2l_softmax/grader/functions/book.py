@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..findings import Result, Stop
 from . import extremes, formulas
-from .calling import Stop, Subject, first_that_works, parameters, subjects, to_array
+from .calling import Subject, first_that_works, parameters, subjects, to_array
 from .course import probes
-from .findings import Result
 from .fitting import all_close, example, explain
 
 LOGIT_NAMES = {"logits", "logit", "scores", "o", "z"}

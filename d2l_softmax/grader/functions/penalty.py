@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .findings import Result
+from ..findings import Result
 from .fitting import Cause, factor
 
 WORDS = {0.5: "half of", 2: "twice", 0.25: "a quarter of", -1: "the negative of"}

@@ -1,9 +1,9 @@
 """Call a function under test with NumPy or torch arguments, and see what it does."""
 
 import copy
+import difflib
 import dis
 import inspect
-import sys
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -12,14 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..findings import Stop
+
 T = TypeVar("T")
-
-
-class Stop(Exception):
-    """The function gave nothing to measure. `progress` says how far it got."""
-
-    def __init__(self, code: str, message: str, progress: float = np.inf) -> None:
-        self.code, self.message, self.progress = code, message, progress
 
 
 @dataclass
@@ -36,15 +31,16 @@ class Subject:
         single = self.library == "torch float32" and value.dtype.kind == "f"
         return torch.tensor(value, dtype=torch.float32 if single else None)
 
-    def run(self, *arguments: Any) -> Any:
+    def run(self, *arguments: Any, file: Any = None) -> Any:
+        """`file` is the learner's function to place an exception in, if not the one called."""
         try:
-            with nullcontext() if self.library == "NumPy" else _on_cpu():
+            with nullcontext() if self.library == "NumPy" else _cpu_mode():
                 value = self.function(*arguments)
         except NotImplementedError:
             raise Stop("todo", "it is not written yet") from None
         except (Exception, SystemExit) as error:
-            file = getattr(code_of(self.function), "co_filename", "")
-            message, line = describe(error, file)
+            path = getattr(code_of(file or self.function), "co_filename", "")
+            message, line = describe(error, path.partition(", cell ")[0])
             shapes = ", ".join(str(tuple(a.shape)) for a in arguments if hasattr(a, "shape"))
             raise Stop(
                 "exception", message + f" (input shapes: {shapes})" * bool(shapes), line
@@ -63,18 +59,25 @@ class Subject:
         return value
 
 
-def _on_cpu() -> Any:
-    """Within this, code that asks for CUDA gets the CPU, where its arguments are."""
+def on_cpu(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A torch call that gets the CPU where it asks for a GPU."""
     import torch
 
     def here(value: Any) -> Any:
-        return "cpu" if isinstance(value, str | torch.device) and "cuda" in str(value) else value
+        gpu = isinstance(value, str | torch.device) and str(value).startswith(("cuda", "mps"))
+        return "cpu" if gpu else value
+
+    if func is torch.Tensor.cuda:
+        return args[0]
+    return func(*map(here, args), **{name: here(value) for name, value in kwargs.items()})
+
+
+def _cpu_mode() -> Any:
+    import torch
 
     class Mode(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-            if func is torch.Tensor.cuda:
-                return args[0]
-            return func(*map(here, args), **{k: here(v) for k, v in (kwargs or {}).items()})
+            return on_cpu(func, args, kwargs or {})
 
     return Mode()
 
@@ -94,7 +97,7 @@ def subjects(function: Callable[..., Any]) -> list[Subject]:
     libraries = ["NumPy", "torch", "torch float32"]
     if (used or visible) == {"torch"}:
         libraries = libraries[1:] + libraries[:1]
-    elif "numpy" in used | visible and "torch" not in sys.modules and "torch" not in used:
+    elif used == {"numpy"} and "torch" not in visible:
         libraries = libraries[:1]
     return [Subject(function, library) for library in libraries]
 
@@ -125,13 +128,19 @@ def to_array(value: Any, name: str = "the result") -> np.ndarray:
 
 def describe(error: BaseException, file: str) -> tuple[str, int]:
     """A sentence about an exception, and the line of the outermost frame in `file`."""
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno or 0 for frame in frames if frame.filename == file]
-    text = " ".join(str(error).split())[:300]
-    where = f"line {lines[-1]}" if lines else "calling it"
-    return f"{where} raised {type(error).__name__}{': ' * bool(text)}{text}", lines[
-        0
-    ] if lines else 0
+    frames = [
+        f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(file or "?")
+    ]
+    text, where = " ".join(str(error).split())[:300], "calling it"
+    if frames:
+        where = place(frames[-1].filename, frames[-1].lineno)
+    message = f"{where} raised {type(error).__name__}{': ' * bool(text)}{text}"
+    return message, frames[0].lineno or 0 if frames else 0
+
+
+def place(file: str, line: int | None) -> str:
+    cell = file.partition(", cell ")[2]
+    return f"cell {cell}, " * bool(cell) + f"line {line}"
 
 
 def code_of(function: Any) -> Any:
@@ -152,10 +161,27 @@ def is_empty(function: Any) -> bool:
     )
 
 
-def parameters(function: Any) -> list[str]:
+def ignored_argument(function: Any) -> str | None:
+    """A misspelt parameter, whose body reads the global that it was meant to stand for."""
+    if not (code := code_of(function)):
+        return None
+    steps, scope = list(dis.get_instructions(code)), inspect.unwrap(function).__globals__
+    read = {name for step in steps for name in step.argrepr.split(", ")}
+    loads = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    outer = {name.lower(): name for name in loads if not callable(scope.get(name, len))}
+    for name in sorted(set(code.co_varnames[: code.co_argcount]) - read - {"self"}):
+        for close in difflib.get_close_matches(name.lower(), outer, 1, 0.8):
+            return (
+                f"{code.co_name} ignores its argument {name}, and reads the global {outer[close]}"
+            )
+    return None
+
+
+def parameters(function: Any, required: bool = False) -> list[str]:
     """The names of the positional parameters, in lower case."""
     try:
         found = inspect.signature(function).parameters.values()
     except ValueError:  # built-in functions may have no signature
         return []
-    return [p.name.lower() for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    positional = [p for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [p.name.lower() for p in positional if p.default is p.empty or not required]

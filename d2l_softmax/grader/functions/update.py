@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..findings import Result, Stop
 from . import formulas
 from .book import report
-from .calling import Stop, Subject, first_that_works, is_empty, parameters, subjects, to_array
-from .findings import Result
+from .calling import Subject, first_that_works, is_empty, parameters, subjects, to_array
 from .fitting import example
 
 

@@ -1,0 +1,161 @@
+"""`compare(net=, loss=, updater=)`: a user's own version against PyTorch's parts."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from ..base.errors import InputError
+from ..base.folders import Destination
+from ..base.report import Json, Progress, Table
+from ..engine.fit import Entry, Trace, fit
+from ..engine.problem import Problem
+from ..grader.findings import TRAINING, Result, Stop
+from ..grader.functions.calling import code_of, describe
+from ..grader.training.belongings import Belongings
+from ..grader.training.pieces import BuiltIn, Own
+from ..grader.training.watching import leaves
+from ..grader.training.wiring import Rule
+from .comparison import Comparison, side_by_side
+
+UPDATERS_OWN = {"momentum", "weight_decay", "reg", "schedule", "recipe", "compile"}
+CAUSES = {"loss": "wrong-loss", "grad": "wrong-gradient", "update": "wrong-update"}
+
+
+@dataclass(repr=False, eq=False)
+class OwnComparison(Comparison):
+    subject = "Your version and PyTorch"
+    row: Result = field(default_factory=lambda: Result("<pieces>", TRAINING))
+
+    @property
+    def findings(self) -> list[Json]:
+        """Each has a `code` and a `message`."""
+        return self.row.findings
+
+    @property
+    def agree(self) -> bool | None:
+        return False if self.findings else super().agree
+
+    def conclude(self, problem: Problem) -> None:
+        for name, step in self.first_failures.items() if not self.findings else ():
+            words = "gradient" if name == "grad" else name
+            self.row.add(CAUSES[name], f"the {words} departs from PyTorch's at step {step:,}")
+            break
+
+    def verdict(self) -> str:
+        if self.findings:
+            causes = (f"  {finding['code']}: {finding['message']}" for finding in self.findings)
+            return "\n".join([f"{self.subject} DISAGREE:", *causes])
+        if self.agree and not self.differences["update"]:
+            return (
+                super().verdict()[:-1]
+                + " in the loss and the gradient: the update, which is not SGD, goes downhill."
+            )
+        return super().verdict()
+
+    def as_dict(self) -> Json:
+        return super().as_dict() | {"findings": self.findings}
+
+    def blocks(self) -> list[str | Table]:
+        if not self.differences["loss"]:
+            return [self.title, self.verdict()]
+        table = [side_by_side(self.histories())] * all(self.histories().values())
+        return [self.title, *table, f"{self.largest()}\n{self.verdict()}"]
+
+
+def compare_own(
+    data: object, net: Any, loss: Any, updater: Any, destination: Destination,
+    progress: Progress | None, **options: object,
+) -> OwnComparison:  # fmt: skip
+    if not callable(net) or not (loss is None or callable(loss)):
+        raise InputError("net and loss must be functions or modules, and net cannot be left out")
+    if not (updater is None or callable(updater) or hasattr(updater, "step")):
+        raise InputError("updater must be an optimizer, or a function of the batch size")
+    if taken := UPDATERS_OWN & options.keys():
+        raise InputError(f"with net=, {min(taken)} is for your own updater to set")
+    belongings = Belongings(net, loss, updater)
+    problem = Problem(data, **{"device": belongings.device()} | options)
+    config, classes = problem.config, len(problem.data.schema.classes)
+    runs = {name: Trace(asdict(config), *problem.start) for name in ("yours", "PyTorch")}
+    title = f"your version on {problem.data.name}, batch size {config.batch_size}, {problem.device}"
+    result = OwnComparison(title, runs, dict(loss=[], grad=[], update=[]), {})
+    network = net, next(iter(problem.batches()))[0], classes, config.label_smoothing
+
+    def rounds() -> Iterator[list[Entry]]:
+        for learner, trace in (rival, runs["PyTorch"]), (own, runs["yours"]):
+            belongings.restore()
+            yield [Entry(problem, learner, [trace])]
+
+    belongings.remember([])
+    try:
+        own, rival = Own(*network), BuiltIn(*network)
+        params = leaves(own.logits(own.X))
+        belongings.restore()
+        belongings.remember(params)  # lazy layers have theirs only now
+        own.differences, own.first_failures = result.differences, result.first_failures
+        own.loss = loss or (
+            _on_probabilities if own.probabilities else partial(F.cross_entropy, reduction="none")
+        )
+        own.updater = updater or torch.optim.SGD(params, config.lr)
+        rules = own.probe(problem.batches(), result.row)
+        belongings.restore()
+        for rule in filter(None, rules) if "lr" in options else ():
+            if abs(rule.meant / config.lr - 1) > 1e-3 and not result.findings:
+                result.row.add("wrong-factor", f"the rate is {rule.meant:g}, not {config.lr:g}")
+            rule.meant = config.lr
+        own.expect(rules)
+        rival.optimizer = _rival(params, rules, own.updater, result, config.lr)
+        fit(problem, rounds(), result, destination, progress, 2)
+    except Stop as stop:
+        result.row.add(stop.code, stop.message)
+    except Exception as error:
+        if isinstance(error, InputError | OSError | MemoryError):
+            raise
+        files = (
+            getattr(code_of(f), "co_filename", "")
+            for f in (loss, updater, net)
+            if inspect.isfunction(f)
+        )
+        messages = [describe(error, file)[0] for file in (*files, "")]
+        result.row.add("exception", min(messages, key=lambda text: text.startswith("calling")))
+    finally:
+        belongings.restore()
+    return result
+
+
+def _on_probabilities(y_hat: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return F.nll_loss(y_hat.log(), y, reduction="none")
+
+
+def _rival(
+    params: list[torch.Tensor],
+    rules: list[Rule | None],
+    updater: object,
+    result: OwnComparison,
+    lr: float,
+) -> torch.optim.Optimizer:
+    """The user's optimizer if it is PyTorch's and sound, or else the SGD that was meant."""
+    built_in = type(updater).__module__.startswith("torch.optim")
+    if (
+        isinstance(updater, torch.optim.Optimizer)
+        and built_in
+        and not (result.findings and any(rules))
+    ):
+        result.title += f", against {type(updater).__name__}"
+        return updater
+    usual = next(filter(None, rules), Rule(lr, meant=lr))
+    groups = [
+        dict(
+            params=[param],
+            lr=rule.meant,
+            momentum=max(0, rule.momentum),
+            weight_decay=max(0, rule.shrink / abs(rule.rate)),
+        )
+        for param, rule in zip(params, (rule or usual for rule in rules))
+    ]
+    result.title += f", against SGD at rate {usual.meant:g}"
+    return torch.optim.SGD(groups)

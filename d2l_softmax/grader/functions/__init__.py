@@ -1,0 +1,1 @@
+"""Judge one function alone, on small inputs."""

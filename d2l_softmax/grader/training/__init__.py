@@ -1,0 +1,1 @@
+"""Judge a net, a loss and an update together, by what happens to the parameters."""

@@ -1,0 +1,272 @@
+"""Watch any training loop from outside: serve its batches, and see torch's calls between them."""
+
+import inspect
+import os
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from types import CodeType
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from ..functions.calling import on_cpu
+
+PRODUCTS = {"matmul", "mm", "linear", "addmm"}
+LAYERS = {"add", "relu", "leaky_relu", "tanh", "sigmoid", "batch_norm", "layer_norm", "dropout"}
+SCALINGS = {"mul", "div"}  # by a positive number, as a temperature is
+
+
+def root(tensor: Tensor) -> Tensor:
+    """The tensor that this one is a view of."""
+    return tensor if tensor._base is None else tensor._base
+
+
+def leaves(output: Tensor) -> list[Tensor]:
+    """The tensors that a backward pass from `output` would give a gradient."""
+    nodes: list[Any] = [output.grad_fn] if output.grad_fn else []
+    for node in nodes:  # which grows
+        nodes += {child: 0 for child, _ in node.next_functions if child and child not in nodes}
+    return [node.variable for node in nodes if hasattr(node, "variable")]
+
+
+class Forward:
+    """A net's last layer, H (N, D) @ W (D, C) + b, and the logits that come of it."""
+
+    def __init__(self, H: Tensor, W: Tensor, b: Tensor | None, out: Tensor, turned: bool) -> None:
+        self.H, self.W, self.b, self.turned = H, W, b, turned
+        self.open = True
+        self.reach(out)
+
+    @classmethod
+    def of(cls, name: str, args: Sequence[Any], out: Tensor, N: int) -> "Forward | None":
+        """None if the product is not of N examples with a matrix."""
+        H, W = args[1:3] if name == "addmm" else args[:2]
+        b = args[0] if name == "addmm" else [*args, None][2]
+        if W.ndim != 2 or H.ndim < 2:
+            return None
+        weights_first = out.shape[0] != N or (root(H).is_leaf and H.requires_grad)
+        turned = name != "linear" and out.shape[1:] == (N,) and weights_first
+        H, W = (W.T, H.T) if turned else (H, W.T if name == "linear" else W)
+        return cls(H, W, b, out, turned) if H.shape[:-1].numel() == len(H) == N else None
+
+    def facing(self, tensor: Tensor) -> Tensor:
+        return tensor.T if self.turned else tensor.flatten(1)
+
+    def reach(self, out: Tensor) -> None:
+        self.live, self.logits = out, self.facing(out.detach().clone())
+
+    def follow(self, name: str, args: Sequence[Any], out: Tensor) -> None:
+        """Go with the logits through the bias and any last layers, up to their first other use."""
+        ours = [isinstance(arg, Tensor) and root(arg) is root(self.live) for arg in args[:2]]
+        if not (self.open and any(ours)) or (out is not args[0] and root(out) is root(self.live)):
+            return
+        other = [*args[:2], None][ours[0]]
+        scaled = name in SCALINGS and isinstance(other, int | float) and other > 0
+        if (name in LAYERS or scaled) and out.numel() == self.logits.numel():
+            if name == "add" and self.b is None and isinstance(other, Tensor):
+                self.b = root(other)
+            self.turned = self.turned if out.shape == self.live.shape else len(out) != len(self.H)
+            self.reach(out)
+        elif out is not args[0] or name not in ("to", "float", "type", "contiguous", "reshape"):
+            self.open = False
+
+
+@dataclass
+class Parameter:
+    name: str
+    live: Tensor
+    before: Tensor
+    gradient: Tensor | None = None
+    derived: bool = False  # the gradient is ours, as autograd gave none
+    stale: bool = False  # `.grad` held something when backward() was called
+    change: Tensor | None = None
+
+    @classmethod
+    def of(cls, name: str, live: Tensor) -> "Parameter":
+        return cls(name, live, live.detach().clone())
+
+
+class Step:
+    """The forward passes of one batch."""
+
+    def __init__(self, rows: int, classes: int) -> None:
+        self.rows, self.classes = rows, classes  # at least so many classes
+        self.forwards: list[Forward] = []
+        self.backward = False
+
+    def see(self, name: str, args: Sequence[Any], out: object) -> None:
+        if not isinstance(out, Tensor) or not args:
+            return
+        new = Forward.of(name, args, out, self.rows) if name in PRODUCTS else None
+        last = self.forwards[-1] if self.forwards else None
+        if not new or new.W.shape[1] < self.classes:
+            if last:
+                last.follow(name.rstrip("_"), args, out)
+        elif not last or new.W.shape[1] <= last.W.shape[1]:
+            deeper = last and (new.W.shape[1] < last.W.shape[1] or len(new.W) == last.W.shape[1])
+            if not (deeper and self.backward):
+                self.forwards[len(self.forwards) - bool(deeper) :] = [new]
+
+    @property
+    def forward(self) -> Forward:
+        return max(self.forwards, key=lambda forward: forward.live.requires_grad)
+
+
+class Tracing(Step):
+    """A step that also keeps the parameters, and the gradients that they were given."""
+
+    def __init__(self, y: Tensor) -> None:
+        super().__init__(len(y), max(2, int(y.max()) + 1))
+        self.y = y
+        self.parameters: list[Parameter] = []
+        self.slope: Tensor | None = None  # the learner's derivative by the logits, (N, C)
+
+    def see(self, name: str, args: Sequence[Any], out: object) -> None:
+        super().see(name, args, out)
+        if len(self.forwards) == 1 and not self.backward and (layer := self.forward).live is out:
+            named = {"the weight": layer.W, "the bias": layer.b}.items()
+            self.parameters = [Parameter.of(name, p) for name, p in named if p is not None]
+            for param in self.parameters:
+                param.derived = True
+
+    def differentiate(self, call: Callable[[], object]) -> object:
+        if self.backward or not self.forwards or not (layer := self.forward).live.requires_grad:
+            return call()
+        self.backward = True
+        names = {id(root(param.live)): param.name for param in self.parameters}
+        found = [
+            Parameter.of(names.get(id(leaf), f"the parameter shaped {tuple(leaf.shape)}"), leaf)
+            for leaf in leaves(layer.live)
+            if leaf is not root(layer.H)
+        ]
+        hooks = [param.live.register_hook(partial(setattr, param, "gradient")) for param in found]
+        hooks.append(layer.live.register_hook(lambda g: setattr(self, "slope", layer.facing(g))))
+        for param in found:
+            param.stale = param.live.grad is not None and bool(param.live.grad.any())
+        frozen = [param for param in self.parameters if not root(param.live).requires_grad]
+        self.parameters = found + frozen * (len(layer.W) > 0)
+        try:
+            return call()
+        finally:
+            for hook in hooks:
+                hook.remove()
+            for param in found:
+                param.gradient = None if param.gradient is None else param.gradient.clone()
+
+
+@dataclass(eq=False)
+class Pass:
+    """One iteration over a loader."""
+
+    statement: int
+    batches: int
+    rows: int  # of the whole data set
+    held_out: bool
+    site: list[tuple[str, int]]  # the files and lines that asked for it, innermost first
+    steps: list[Tracing] = field(default_factory=list)
+    served: int = 0
+    finished: bool = False
+    trained: bool = False
+    code: set[CodeType] = field(default_factory=set)  # the functions that its first step ran
+
+    def close(self) -> None:
+        """A step's change is what the next one sees, since a loop may make new tensors."""
+        for step, later in zip(self.steps, [*self.steps[1:], None]):
+            now = [p.before for p in later.parameters] if later else []
+            now = now or [p.live.detach() for p in step.parameters]
+            if [value.shape for value in now] == [p.before.shape for p in step.parameters]:
+                for param, value in zip(step.parameters, now):
+                    param.change = value - param.before
+        changes = (param.change for step in self.steps for param in step.parameters)
+        moved = any(change is not None and bool(change.any()) for change in changes)
+        self.trained = moved or any(step.backward for step in self.steps)
+
+    @property
+    def built_in(self) -> bool:
+        """Whether one of PyTorch's optimizers took the step."""
+        home = os.path.dirname(torch.optim.__file__)
+        return any(c.co_name == "step" and c.co_filename.startswith(home) for c in self.code)
+
+    @property
+    def model(self) -> Tensor:
+        return root(self.steps[0].forward.W)
+
+    @property
+    def penalised(self) -> bool:
+        """Whether the loss holds more than the logits: its gradient is not theirs alone."""
+        step = self.steps[0]
+        found = [p.gradient for p in step.parameters if p.live is self.model]
+        if step.slope is None or not found or found[0] is None:
+            return False
+        plain = step.forward.H.detach().flatten(1).T @ step.slope
+        return not torch.isclose(plain.norm(), found[0].norm(), rtol=1e-6)
+
+    def scores(self, which: int) -> Tensor:
+        """Each step's summed loss, number right and rows, by its first or last forward pass."""
+        pairs = [(step.forwards[which].logits.double(), step.y) for step in self.steps]
+        return torch.tensor([
+            [F.cross_entropy(O, y, reduction="sum"), (O.argmax(1) == y).sum(), len(y)]
+            for O, y in pairs
+        ])  # fmt: skip
+
+
+class Watcher(TorchFunctionMode):
+    """Within this, `serve` records its batches' steps. With `cpu`, CUDA is answered by the CPU."""
+
+    def __init__(self, cpu: bool = False) -> None:
+        self.cpu, self.statement = cpu, 0
+        self.passes: list[Pass] = []
+        self.current: tuple[Pass, Tracing] | None = None
+        self.unwatched: set[int] = set()  # statements with a product outside any served batch
+
+    def serve(self, batches: Sequence[Any], rows: int, held_out: bool) -> Iterator[Any]:
+        site = [
+            (frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_stack(inspect.currentframe())
+        ]
+        served, outer = Pass(self.statement, len(batches), rows, held_out, site), self.current
+        self.passes.append(served)
+        try:
+            for batch in batches:
+                self.current, y = None, _labels(batch)
+                step = None if y is None else Tracing(y)
+                self.current = (served, step) if step else None
+                served.served += 1
+                try:
+                    yield batch
+                finally:
+                    served.steps += [step] if step and step.forwards else []
+            served.finished = True
+        finally:
+            self.current = None
+            served.close()
+            self.current = outer
+
+    def __torch_function__(
+        self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> object:
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        call = partial(on_cpu, func, args, kwargs) if self.cpu else partial(func, *args, **kwargs)
+        if not self.current:
+            self.unwatched |= {self.statement} if name in PRODUCTS else set()
+            return call()
+        served, step = self.current
+        frame = None if served.steps else inspect.currentframe()
+        while frame := frame and frame.f_back:
+            served.code.add(frame.f_code)
+        if name in ("backward", "grad"):
+            return step.differentiate(call)
+        step.see(name, [*args, *kwargs.values()], out := call())
+        return out
+
+
+def _labels(batch: Iterable[object]) -> Tensor | None:
+    """A batch is watched if it is (X, class labels)."""
+    y = batch[1] if isinstance(batch, list | tuple) and len(batch) == 2 else None
+    whole = isinstance(y, Tensor) and not y.is_floating_point() and y.shape[1:] in ((), (1,))
+    return y.flatten().long().clone() if isinstance(y, Tensor) and whole else None

@@ -1,0 +1,210 @@
+"""`compare(net=, loss=, updater=)` on right pieces in many forms, and on miswired ones."""
+
+import copy
+import functools
+import json
+
+import pytest
+import second_device
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+import d2l_softmax
+from d2l_softmax import book as d2l
+
+compare = functools.partial(d2l_softmax.compare, "sample", epochs=1, save=False)
+each = nn.CrossEntropyLoss(reduction="none")
+
+
+def surprise(y_hat, y):
+    return -y_hat[range(len(y)), y].log()
+
+
+def by_hand(device="cpu", bias=10, axis=1, update=None, loss=surprise, after=None):
+    torch.manual_seed(0)
+    W = (0.01 * torch.randn(784, 10)).to(device).requires_grad_()
+    b = torch.zeros(bias).to(device).requires_grad_()
+
+    def net(X):
+        O = X.reshape(-1, 784) @ W + b
+        return after(O) if after else O.exp() / O.exp().sum(axis, keepdim=True)
+
+    update = update or (lambda params, n: d2l.sgd(params, 0.1, n))
+    return dict(net=net, loss=loss, updater=lambda n: update([W, b], n))
+
+
+def module(*layers, optimizer=None, loss=each, device="cpu"):
+    net = nn.Sequential(nn.Flatten(), *layers or [nn.Linear(784, 10)]).to(device)
+    optimizer = optimizer or functools.partial(torch.optim.SGD, lr=0.1)
+    return dict(net=net, loss=loss, updater=optimizer(list(net.parameters())))
+
+
+def mlp():
+    return nn.Linear(784, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Dropout(), nn.Linear(32, 10)
+
+
+def never_clearing(params, n):
+    for param in params:
+        param.data -= 0.1 * param.grad / n
+
+
+def signs(params, n):
+    for param in params:
+        param.data -= 1e-3 * param.grad.sign()
+        param.grad = None
+
+
+def fresh_tensors():
+    W = torch.zeros(10, 784, requires_grad=True)
+
+    def updater(n):
+        nonlocal W
+        W = (W - 0.1 * W.grad / n).detach().requires_grad_()
+
+    return dict(net=lambda X: (W @ X.flatten(1).T).T, loss=each, updater=updater)
+
+
+def summed_by_hand():
+    W = torch.zeros(784, 10, requires_grad=True)
+
+    def net(X):
+        return torch.einsum("nd,dc->nc", X.flatten(1), W).softmax(1)
+
+    return dict(net=net, loss=surprise, updater=lambda n: d2l.sgd([W], 0.1, n))
+
+
+def english():
+    model = d2l.SoftmaxRegression(10, lr=0.1)
+    return dict(net=model, loss=model.loss, updater=d2l.SGD(model.parameters(), 0.1))
+
+
+SGD = torch.optim.SGD
+RIGHT = {
+    "the book's": by_hand,
+    "a summed loss": lambda: by_hand(loss=lambda p, y: surprise(p, y).sum()),
+    "a mean, undivided": lambda: by_hand(
+        loss=lambda p, y: surprise(p, y).mean(), update=lambda ps, n: d2l.sgd(ps, 0.1, 1)
+    ),
+    "a fixed divisor": lambda: by_hand(update=lambda ps, n: d2l.sgd(ps, 0.1, 256)),
+    "a padded log": lambda: by_hand(loss=lambda p, y: surprise(p + 1e-9, y)),
+    "a temperature": lambda: by_hand(after=lambda O: (O / 2).softmax(1)),
+    "log-softmax": lambda: by_hand(
+        after=lambda O: O.log_softmax(1), loss=nn.NLLLoss(reduction="sum")
+    ),
+    "concise": module,
+    "momentum and decay": lambda: module(optimizer=lambda ps: SGD(ps, 0.03, 0.9, 0, 1e-3)),
+    "an MLP": lambda: module(*mlp()),
+    "a lazy layer": english,
+    "fresh tensors": fresh_tensors,
+    "no matrix product": summed_by_hand,
+    "a net alone": lambda: dict(net=by_hand()["net"]),
+    "Adam": lambda: module(optimizer=torch.optim.Adam),
+    "signs": lambda: by_hand(update=signs),
+}
+WRONG = [
+    (lambda: by_hand(update=never_clearing), "grad-not-cleared"),
+    (lambda: by_hand(loss=lambda p, y: surprise(p, y).mean()), "double-mean"),
+    (lambda: by_hand(update=lambda ps, n: d2l.sgd(ps, 0.1, 1)), "missing-mean"),
+    (lambda: module(loss=nn.CrossEntropyLoss(reduction="sum")), "missing-mean"),
+    (lambda: by_hand(update=lambda ps, n: d2l.sgd(ps, n, 256)), "batch-size-as-rate"),
+    (lambda: by_hand(update=lambda ps, n: d2l.sgd(ps[:1], 0.1, n)), "no-update"),
+    (lambda: module(*mlp(), optimizer=lambda ps: SGD(ps[1:], 0.1)), "no-update"),
+    (lambda: by_hand(update=lambda ps, n: None), "no-update"),
+    (lambda: by_hand(bias=1), "wrong-shape"),
+    (lambda: by_hand(loss=each), "softmax-twice"),
+    (lambda: module(*mlp(), nn.Softmax(1), optimizer=torch.optim.Adam), "softmax-twice"),
+    (lambda: by_hand(axis=0), "wrong-axis"),
+    (lambda: by_hand(loss=lambda p, y: -surprise(p, y)), "wrong-sign"),
+    (lambda: by_hand(loss=nn.NLLLoss(reduction="none")), "missing-log"),
+    (lambda: by_hand(loss=lambda p, y: surprise(p, y) * y), "wrong-gradient"),
+    (lambda: by_hand(loss=lambda p, y: surprise(p, y) * 1.01), "wrong-loss"),
+    (lambda: by_hand(loss=lambda p, y: surprise(p, y) + 0.01), "wrong-loss"),
+    (lambda: by_hand(loss=lambda p, y: p.nothing), "exception"),
+    (lambda: by_hand(after=lambda O: O[:, :5]), "wrong-shape"),
+]
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_pieces_agree_and_are_left_as_found(name):
+    pieces = RIGHT[name]()
+    X = torch.rand(3, 1, 28, 28)
+    net = pieces["net"].eval() if isinstance(pieces["net"], nn.Module) else pieces["net"]
+    before = net(X)
+    result = compare(**pieces, epochs=2)
+    assert result.findings == [] and result.agree and len(result.differences["loss"]) == 40
+    assert torch.equal(net(X), before)
+    assert bool(result.differences["update"]) == (name not in ("Adam", "signs"))
+    yours, theirs = (run.history[-1]["test_loss"] for run in result.runs.values())
+    assert yours < 2 and (yours == pytest.approx(theirs, abs=0.02) or name == "signs")
+
+
+@pytest.mark.parametrize("make, code", WRONG, ids=[code for _, code in WRONG])
+def test_each_fault_is_named_and_nothing_else(make, code):
+    result = compare(**make())
+    assert {finding["code"] for finding in result.findings} == {code}
+    assert result.agree is False and f"{code}: " in str(result) and result._repr_html_()
+
+
+@settings(max_examples=8)
+@given(st.sampled_from([0.003, 0.02, 0.15]), st.integers(50, 700), st.sampled_from([0, 1, 2]))
+def test_only_one_division_by_the_batch_size_is_right(lr, size, divisions):
+    pieces = by_hand(update=lambda params, n: d2l.sgd(params, lr, n**divisions))
+    result = compare(**pieces, batch_size=size, lr=lr)
+    assert result.agree == (divisions == 1)
+
+
+def test_a_fault_that_starts_late_is_found_at_its_step():
+    calls = []
+
+    def update(params, n):
+        calls.append(n)
+        d2l.sgd(params, 0.1 if len(calls) != 6 + 15 else 0.102, n)  # the probe takes six
+
+    result = compare(**by_hand(update=update))
+    assert result.first_failures == {"update": 15} and result.findings[0]["code"] == "wrong-update"
+
+
+def test_gradients_buffers_and_the_optimizers_state_are_restored():
+    pieces = module(*mlp(), optimizer=lambda params: SGD(params, 0.05, 0.9))
+    net, optimizer = pieces["net"], pieces["updater"]
+    F.cross_entropy(net(torch.rand(4, 784)), torch.arange(4)).backward()
+    optimizer.step()
+
+    def state():
+        grads = [param.grad for param in net.parameters()]
+        return [net.state_dict(), optimizer.state_dict()["state"], grads, torch.get_rng_state()]
+
+    before = copy.deepcopy(state())
+    assert compare(**pieces).agree and net.training
+    torch.testing.assert_close(state(), before, rtol=0, atol=0)
+
+
+def test_the_result_is_saved_with_its_findings_and_figure():
+    result = compare(**by_hand(loss=each), save=True)
+    saved = json.loads((result.folder / "metrics.json").read_text())
+    assert saved["agree"] is False and saved["findings"] == result.findings
+    assert (result.folder / "curves.png").stat().st_size > 10000
+
+
+def test_pieces_run_on_their_own_device_with_few_reads(device):
+    def picked(y_hat, y):
+        return -y_hat.gather(1, y[:, None]).log()
+
+    for make in functools.partial(by_hand, loss=picked), module:
+        reads = []
+        for epochs in 1, 2:
+            second_device.COUNTS.clear()
+            result = compare(**make(device=device), epochs=epochs)
+            reads.append(second_device.COUNTS["reads"])
+        assert result.agree and device in result.title and reads[1] - reads[0] <= 12
+
+
+def test_a_table_and_bad_arguments(iris):
+    net = nn.Linear(4, 3)
+    assert d2l_softmax.compare(iris, net=net, updater=SGD(net.parameters(), 0.2), epochs=5).agree
+    for wrong in dict(loss=each), dict(net=net, updater=3), dict(net=net, momentum=0.9):
+        with pytest.raises(d2l_softmax.InputError):
+            compare(**wrong)

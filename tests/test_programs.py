@@ -1,0 +1,209 @@
+"""`check` on whole scripts and notebooks, alone and as a class."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import nbformat
+import psutil
+import pytest
+from programs import CHINESE, LOOP, RIGHT, UNJUDGED, WRONG, edit
+from test_check import NUMPY, SOFTMAX
+
+import d2l_softmax as d2l
+from d2l_softmax.commands import check
+from d2l_softmax.grader.findings import IN_TRAINING
+
+ALL = RIGHT | UNJUDGED | {name: source for name, (source, _) in WRONG.items()}
+
+
+def write(path, source, encoding="utf-8"):
+    source, beside = source if isinstance(source, tuple) else (source, {})
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".ipynb":
+        cells = [nbformat.v4.new_code_cell(cell.strip()) for cell in source.split("# %%\n")]
+        source = nbformat.writes(nbformat.v4.new_notebook(cells=cells))
+    path.write_text(source, encoding)
+    for name, text in beside.items():
+        write(path.parent / name, text)
+    return path
+
+
+def rows(result):
+    return [(row.function, row.verdict, row.findings, row.conventions) for row in result.results]
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("class")
+    paths = {name: write(folder / f"{k}/{name}", ALL[name]) for k, name in enumerate(ALL)}
+    files = d2l.check(folder, timeout=60).files()
+    return {name: files[str(path)] for name, path in paths.items()}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_programs_pass(graded, name):
+    assert graded[name].ok and graded[name].results[-1].function == "training", graded[name]
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_each_planted_fault_is_named_and_nothing_else(graded, name):
+    failures = {code for code in graded[name].codes if IN_TRAINING[code] != "warn"}
+    assert graded[name].verdict == "fail" and failures == set(WRONG[name][1].split()), graded[name]
+
+
+@pytest.mark.parametrize("name", UNJUDGED)
+def test_what_cannot_be_judged_is_no_pass(graded, name):
+    assert graded[name].verdict == "unjudged" and not graded[name].ok, graded[name]
+
+
+def test_functions_are_found_by_what_they_do(graded):
+    def kinds(name):
+        return {row.function: row.kind for row in graded[name].results[:-1]}
+
+    assert kinds("loop.ipynb") == {"probs": "softmax", "L": "cross_entropy"}
+    assert kinds("english.py").keys() == {"softmax", "Classifier.accuracy", "Regresion.loss"}
+    assert "cross_entropy" in kinds("then_concise.ipynb") and "Softmax" in kinds("first.py")
+    assert "the label first" in str(graded["label_first.ipynb"])
+
+
+def test_a_finding_names_its_cell_and_line(graded):
+    assert "cell 6, line 16 raised TypeError" in str(graded["not_called.ipynb"])
+    assert "one-batch: cell 7, line 3: " in str(graded["return_in_loop.ipynb"])
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_verdict_is_the_same_alone_in_any_order_and_by_either_start(graded, start, monkeypatch):
+    monkeypatch.setattr(check, "START", start)
+    names = ["both.ipynb", "own_helper.py", "fraction.ipynb", "english.py"]
+    again = d2l.check(*(graded[name].results[0].file for name in names), timeout=60).files()
+    assert list(map(rows, again.values())) == [rows(graded[name]) for name in names]
+
+
+TENSORS = "import numpy as np\ndef softmax(X):\n    return (X - X.logsumexp(1, True)).exp()\n"
+MEDDLING = """
+import os, subprocess, sys
+for name in "grades.csv", "../grades.csv", {grades!r}, {classmate!r}:
+    try:
+        open(name, "w").write("spoilt")
+    except OSError:
+        pass
+subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)", {grades!r}],
+                 start_new_session=True)
+print("x" * 10**8)
+"""
+
+
+def test_a_class_is_kept_apart_and_nobody_is_omitted(run):
+    grades = write("class/grades.csv", "kept").resolve()
+    classmate = write("class/zoe.py", TENSORS).resolve()
+    good = NUMPY + SOFTMAX
+    write("class/=ann/a.py", good + MEDDLING.format(grades=str(grades), classmate=str(classmate)))
+    write(
+        "class/bo/main.py",
+        (
+            "from code import power\n" + edit(good, "np.exp", "power"),
+            {"code.py": "from numpy import exp as power"},
+        ),
+    )
+    write("class/chen/作业.py", "# 交叉熵损失，数值稳定的写法\n" + good, "gbk")
+    write(
+        "class/dee/greedy.py", good + "held = [b'x' * 2**28 for _ in range(12)]\nwhile held: pass"
+    )
+    write("class/eve/report.pdf", "")
+    write("class/fay.zip", "")
+    write("class/gus/cut.ipynb", LOOP).write_text('{"cells": [')
+    status, out, _ = run("check class --csv --require softmax_loss --timeout 60")
+    book = {Path(row["student"]).name: row for row in csv.DictReader(io.StringIO(out))}
+    assert status == 1 and {
+        name: (row["verdict"], row["findings"]) for name, row in book.items()
+    } == {
+        "=ann": ("pass", ""),
+        "bo": ("pass", ""),
+        "chen": ("pass", ""),
+        "dee": ("fail", "memory no-function"),
+        "eve": ("fail", "no-function"),
+        "fay.zip": ("fail", "not-judged no-function"),
+        "gus": ("fail", "syntax-error no-function"),
+        "zoe.py": ("fail", "no-function"),
+    }
+    assert (book["zoe.py"]["softmax"], book["zoe.py"]["softmax_loss"]) == ("pass", "fail")
+    assert grades.read_text() == "kept" and classmate.read_text() == TENSORS
+    assert not [
+        p for p in psutil.process_iter(["cmdline"]) if str(grades) in (p.info["cmdline"] or ())
+    ]
+
+
+def test_loading_torch_is_not_the_students_time():
+    assert d2l.check(write("tensors.py", TENSORS), timeout=0.9).verdict == "pass"
+
+
+def test_a_program_that_never_ends_times_out_in_training(run):
+    write("endless.py", edit(CHINESE, "lr = 0.1", "while True: pass"))
+    (row,) = json.loads(run("check endless.py --timeout 2 --json")[1])["results"]
+    assert (row["function"], row["findings"][0]["code"]) == ("training", "timeout")
+
+
+def test_a_name_that_only_contains_acc_is_not_accuracy():
+    def softmax_accurate(X):
+        return X.softmax(1)
+
+    (row,) = d2l.check(softmax_accurate).results
+    assert (row.kind, row.verdict) == ("softmax", "pass")
+
+
+LAYERS = """
+def softmax_loss(x, y):
+    logp = x - np.logaddexp.reduce(x, 1, keepdims=True)
+    return -logp[range(len(y)), y].mean(), (np.exp(logp) - np.eye(x.shape[1])[y]) / len(y)
+
+def svm_loss(x, y):
+    return None, None
+"""
+OPTIM = """
+def sgd(w, dw, config=None):
+    w -= config["learning_rate"] * dw
+    return w, config
+"""
+CLASSIFIER = """
+from ..classifiers.softmax import *
+
+class LinearClassifier:
+    def train(self, X, y, learning_rate, reg, num_iters, batch_size):
+        history = []
+        for _ in range(num_iters):
+            rows = np.random.choice(len(X), batch_size)
+            loss, grad = self.loss(X[rows], y[rows], reg)
+            history.append(loss)
+            self.W -= learning_rate * grad
+        return history
+
+    def predict(self, X):
+        return (X @ self.W).argmax(1)
+"""
+
+
+def test_a_cs231n_assignment_is_judged_whole_and_its_other_scripts_are_left():
+    faults = {
+        "right": ((), ""),
+        "layer": (("/ len(y)", ""), "missing-mean"),
+        "rate": (('config["learning_rate"] * ', ""), "missing-lr"),
+        "uphill": (("self.W -=", "self.W +="), "wrong-sign"),
+        "labels": (("y[rows]", "y[:batch_size]"), "wrong-batch"),
+        "same": (("np.random.choice(len(X), batch_size)", "np.arange(batch_size)"), "one-batch"),
+        "least": (("argmax", "argmin"), "wrong-index"),
+    }
+    files = {"layers": LAYERS, "optim": OPTIM, "classifiers/softmax": SOFTMAX}
+    files["classifiers/linear_classifier"] = CLASSIFIER
+    for student, (change, _) in faults.items():
+        for name, source in files.items():
+            write(f"class/{student}/cs231n/{name}.py", NUMPY + source.replace(*change or ("", "")))
+        write(f"class/{student}/makepdf.py", "raise SystemExit")
+        write(f"class/{student}/softmax.ipynb", "from cs231n import layers\nimport torch, mnist")
+    found = {
+        Path(name).name: set(work.codes) for name, work in d2l.check("class").by("student").items()
+    }
+    assert found == {name: {"todo", *code.split()} for name, (_, code) in faults.items()}
+    assert [row.verdict for row in d2l.check("class/right").results].count("pass") == 5
