@@ -340,6 +340,7 @@ WRONG = {
     "mean_as_sum.py": (edit(CHINESE, "add(l.sum()", "add(l.mean()"), "reported-loss"),
     "misspelt.py": (edit(CHINESE, "def updater(batch_size)", "def updater(batch_szie)"), "ignored-argument"),
     "not_called.ipynb": (edit(CHINESE, "y.numel())\n    return sums.data[0] / sums.data[2]", "y.numel)\n    return sums.data[0] / sums.data[2]"), "exception"),
+    "typo.py": (edit(CHINESE, "torch.zeros", "torch.zeors"), "exception"),
     "too_early.py": (edit(CHINESE, START, "", "# %%\nlr = 0.1", f"{START}\nlr = 0.1"), "exception"),
     "unfinished.ipynb": (edit(CHINESE, "    return powers /", "    powers /"), "exception wrong-shape"),
     "bad_cell.ipynb": (edit(CHINESE, "def updater(batch_size):", "def updater(batch_size)："), "syntax-error"),

@@ -69,6 +69,12 @@ def test_functions_are_found_by_what_they_do(graded):
     assert "the label first" in str(graded["label_first.ipynb"])
 
 
+def test_a_pass_says_what_it_covers(graded):
+    reported = ["a true loss reported", "a true accuracy reported"]
+    assert graded["first.ipynb"].results[-1].conventions == ["SGD at rate 0.1", *reported]
+    assert graded["columns.ipynb"].results[-1].conventions == ["SGD at rate 0.1"]
+
+
 def test_a_finding_names_its_cell_and_line(graded):
     assert "cell 6, line 16 raised TypeError" in str(graded["not_called.ipynb"])
     assert "one-batch: cell 7, line 3: " in str(graded["return_in_loop.ipynb"])
@@ -201,9 +207,10 @@ def test_a_cs231n_assignment_is_judged_whole_and_its_other_scripts_are_left():
         for name, source in files.items():
             write(f"class/{student}/cs231n/{name}.py", NUMPY + source.replace(*change or ("", "")))
         write(f"class/{student}/makepdf.py", "raise SystemExit")
-        write(f"class/{student}/softmax.ipynb", "from cs231n import layers\nimport torch, mnist")
+        write(f"class/{student}/softmax.ipynb", "from cs231n import layers\naccuracy = f(1)")
     found = {
         Path(name).name: set(work.codes) for name, work in d2l.check("class").by("student").items()
     }
-    assert found == {name: {"todo", *code.split()} for name, (_, code) in faults.items()}
-    assert [row.verdict for row in d2l.check("class/right").results].count("pass") == 5
+    assert found == {name: set(code.split()) for name, (_, code) in faults.items()}
+    for folder in "class/right", "class/right/cs231n":
+        assert [row.verdict for row in d2l.check(folder).results] == ["pass"] * 5

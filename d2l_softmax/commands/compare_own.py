@@ -28,7 +28,7 @@ CAUSES = {"loss": "wrong-loss", "grad": "wrong-gradient", "update": "wrong-updat
 
 @dataclass(repr=False, eq=False)
 class OwnComparison(Comparison):
-    subject = "Your version and PyTorch"
+    subject = "The two versions"
     row: Result = field(default_factory=lambda: Result("<pieces>", TRAINING))
 
     @property
@@ -51,10 +51,8 @@ class OwnComparison(Comparison):
             causes = (f"  {finding['code']}: {finding['message']}" for finding in self.findings)
             return "\n".join([f"{self.subject} DISAGREE:", *causes])
         if self.agree and not self.differences["update"]:
-            return (
-                super().verdict()[:-1]
-                + " in the loss and the gradient: the update, which is not SGD, goes downhill."
-            )
+            judged = "in the loss and the gradient. The update is not SGD, and was not compared."
+            return f"{super().verdict()[:-1]}: {judged}"
         return super().verdict()
 
     def as_dict(self) -> Json:
@@ -64,7 +62,12 @@ class OwnComparison(Comparison):
         if not self.differences["loss"]:
             return [self.title, self.verdict()]
         table = [side_by_side(self.histories())] * all(self.histories().values())
-        return [self.title, *table, f"{self.largest()}\n{self.verdict()}"]
+        lines = [
+            f"Training diverged in epoch {len(run.history) + 1}: {name}"
+            for name, run in self.runs.items()
+            if run.status == "diverged"
+        ]
+        return [self.title, *table, "\n".join([*lines, self.largest(), self.verdict()])]
 
 
 def compare_own(

@@ -87,7 +87,9 @@ class Comparison(Outcome):
         from ..plots import comparison
 
         verdict = self.verdict().partition(":")[0]
-        return comparison(self.title, self.histories(), self.differences, verdict)
+        notes = {name: ", diverged" * (run.status == "diverged") for name, run in self.runs.items()}
+        histories = {name + notes[name]: rows for name, rows in self.histories().items()}
+        return comparison(self.title, histories, self.differences, verdict)
 
     def contents(self) -> dict[str, bytes]:
         return {"metrics.json": dumps(self.as_dict()).encode()}

@@ -41,6 +41,7 @@ def comparison(
     for (key, name), colour, marker in zip(names.items(), colours, "so^x"):
         if not len(values := np.array(differences.get(key, []), float)):
             continue
+        values[~np.isfinite(values)] = 0  # which is not drawn
         starts = np.arange(0, len(values), math.ceil(len(values) / 120))
         peaks = np.maximum.reduceat(values, starts)  # no spike is lost
         exponents = np.log10(peaks, where=peaks > 0, out=np.full_like(peaks, np.nan))

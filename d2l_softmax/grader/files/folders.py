@@ -22,7 +22,8 @@ BOOKS = re.compile(r"d2l(zh\w*)?$")  # the book's package, which is not the lear
 def submissions(folder: Path) -> list[Result]:
     """A blank row for each file to run, and a finished one for each entry that has none."""
     entries = sorted(p for p in folder.iterdir() if not HIDDEN.match(p.name) and p.name[:2] != "__")
-    if folder.resolve().name == "cs231n" or (folder / "cs231n/classifiers").is_dir():
+    package = folder if folder.resolve().name == "cs231n" else folder / "cs231n"
+    if (package / "classifiers").is_dir():
         entries = [folder]  # one assignment, with the course's other scripts
     rows: list[Result] = []
     found = {

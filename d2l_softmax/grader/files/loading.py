@@ -7,6 +7,7 @@ import __future__
 
 import ast
 import builtins
+import difflib
 import io
 import re
 import sys
@@ -28,7 +29,7 @@ from .source import Source, Statement
 LISTS = {f.__name__: lambda *args, f=f: list(f(*args)) for f in (range, map, zip, filter)}
 LOOPS = {"train_ch3", "train_epoch_ch3", "fit"}
 # What a machine with the learner's packages, data, GPU and versions would not have raised.
-ELSEWHERE = re.compile(r"(?i)cuda|'Absent'|^module '|\b[156]0000\b")
+ELSEWHERE = re.compile(r"(?i)cuda|\bAbsent\b|\b[156]0000\b")
 
 
 @dataclass
@@ -118,7 +119,9 @@ class Submission:
         missing = error.name if isinstance(error, NameError) else None
         excused = isinstance(error, ImportError | OSError | EOFError)
         if self.source.is_program:
-            excused |= bool(ELSEWHERE.search(str(error))) or "matplotlib" in packages
+            excused |= (
+                _outdated(error) or bool(ELSEWHERE.search(str(error))) or "matplotlib" in packages
+            )
             excused |= any(
                 isinstance(v, Absent) and v.__name__ in self.importer.used for v in values
             )
@@ -141,6 +144,13 @@ class Submission:
             missing,
             text,
         )
+
+
+def _outdated(error: Exception) -> bool:
+    """A module's missing name is from another version, unless it is a near miss of one there."""
+    if not (isinstance(error, AttributeError) and isinstance(error.obj, types.ModuleType)):
+        return False
+    return not difflib.get_close_matches(error.name or "", dir(error.obj), 1, 0.8)
 
 
 def _prepare(path: Path, name: str) -> dict[str, Any]:

@@ -101,7 +101,7 @@ class Program:
         where = "".join(f"{place(*site)}: " for site in itertools.islice(sites, 1))
         for finding in found.findings:
             self.result.add(finding["code"], where + finding["message"])
-        for convention in found.conventions[:3]:
+        for convention in found.conventions:
             self.result.note(convention)
 
     def rehearse(self) -> None:

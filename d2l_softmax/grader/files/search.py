@@ -51,7 +51,7 @@ def candidates(submission: Submission, sound: dict[CodeType, bool]) -> list[Cand
     found = []
     for name, function in named:
         own, verdict = name.rpartition(".")[2].lower(), sound.get(code_of(function))
-        if name.startswith("LinearClassifier.") or (own in KNOWN and name not in helpers):
+        if inspect.isclass(function) or (own in KNOWN and name not in helpers):
             found.append(Candidate(name, function, None, verdict))
             continue
         count, used = len(parameters(function, required=True)), names_used(function)
@@ -87,6 +87,8 @@ def judge(candidate: Candidate, file: str, program: bool, kind: str | None) -> R
     named = failed and not other and row.kind == named_kind(name)  # a known mistake, in that job
     if candidate.kind and row.verdict not in ("pass", "warn") and not named:
         return None
+    if name == "svm_loss" and row.verdict == "todo":
+        return None  # CS231n's starter has this layer, and its assignment no longer asks for it
     if program:  # whose loop is judged for clearing the gradients
         row.findings = [f for f in row.findings if f["code"] != "grad-not-cleared"]
         if slip := ignored_argument(function):

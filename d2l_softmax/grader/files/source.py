@@ -12,8 +12,9 @@ from ...base.text import decode
 from ..findings import COURSE, KNOWN, Stop
 
 LARGEST = 50 * 2**20
+NAMES = "|".join(KNOWN)
 DEFINITION = re.compile(
-    rf"^[ \t]*(?:def|class)\s+({'|'.join(KNOWN)})\b|^({'|'.join(KNOWN)})\s*=", re.M | re.I
+    rf"(?mi)^[ \t]*(def|class)\s+({NAMES})\b|^({NAMES})\s*=\s*(lambda|.*partial\(|[a-z][\w.]*$)"
 )
 PYTHON_2_PRINT = re.compile(
     r"""^([^#'"\n]*?(?:^|[:;])[ \t]*)print[ \t]*(?=[\w'"\[])(.*?)(?:[ \t]+#[^'"\n]*)?$""", re.M

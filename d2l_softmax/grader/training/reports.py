@@ -64,7 +64,9 @@ def judge(series: Series, passes: Sequence[Pass], sizes: set[int], result: Resul
                 if len(values) == len(starts):  # one an epoch, from before or after its training
                     near = way[[-1, *starts][k] + 1 : [*starts, None][k + 1]]
                 misses[-1] += not _among(value, rounding, torch.cat(near), loss)
-        if min(misses) > len(values) / 2:
+        if min(misses) <= len(values) / 2:
+            result.note(f"a true {'loss' if loss else 'accuracy'} reported")
+        else:
             tested = label.lower().startswith(("test", "val")) or not starts
             total, right, rows = scores[-1 if tested else starts[-1]][0].sum(0).tolist()
             result.add(
