@@ -18,6 +18,7 @@ PEERS = Path(__file__).resolve().parent / "peers"
 LRS = [0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1]
 DECAYS = [0, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2]
 TARGET = 0.842
+GRAPHS = "scratch", "concise", "sweep"
 UNPACK = """
 from pathlib import Path
 from d2l_softmax.data import idx, sources
@@ -40,42 +41,26 @@ def shortest(program: list[Any], epochs: range) -> list[Any]:
 
 def programs(device: str) -> dict[str, list[Any]]:
     def ours(command: str) -> list[Any]:
-        return [
-            "-m",
-            "d2l_softmax",
-            command,
-            "--data",
-            "fashion-mnist",
-            "--device",
-            device,
-            "--json",
-        ]
+        return ["-m", "d2l_softmax", command, "--data=fashion-mnist", "--device", device, "--json"]
 
     def listed(values: list[float]) -> str:
         return ",".join(map(str, values))
 
     tuned, jax = [PEERS / "tuned.py", ".", "--device", device], [PEERS / "with_jax.py", "."]
     grid = ["--epochs", 3, "--grid", json.dumps(list(itertools.product(LRS, DECAYS)))]
+    axes = ["--epochs", 3, "--lr", listed(LRS), "--weight-decay", listed(DECAYS)]
     found = {
         "scratch": ours("train"),
         "tuned": tuned,
         "concise": [*ours("train"), "--track", "concise"],
         "compare": ours("compare"),
-        "scratch --compile": [*ours("train"), "--compile"],
-        "sweep": [
-            *ours("sweep"),
-            "--epochs",
-            3,
-            "--lr",
-            listed(LRS),
-            "--weight-decay",
-            listed(DECAYS),
-        ],
+        "sweep": [*ours("sweep"), *axes],
         "tuned x 64": tuned + grid,
         "import torch": ["-c", "import torch"],
     }
     if device != "cpu":
-        return found
+        graphs = {f"{name} --compile": [*found[name], "--compile"] for name in GRAPHS}
+        return found | graphs
     return found | {
         "book": [PEERS / "book.py", "."],
         "JAX": jax,
@@ -92,7 +77,15 @@ def check_same_work(results: dict[str, list[Result]]) -> None:
         if max(losses.values()) - min(losses.values()) > 0.01:
             sys.exit("The programs did not do the same work.")
 
-    singles = ["scratch", "concise", "scratch --compile", "book", "tuned", "JAX"]
+    singles = [
+        "scratch",
+        "concise",
+        "scratch --compile",
+        "concise --compile",
+        "book",
+        "tuned",
+        "JAX",
+    ]
     agree(singles, lambda result: result["history"][-1]["train_loss"])
     agree(
         ["sweep", "tuned x 64", "JAX vmap"], lambda r: median(m["train_loss"] for m in r["results"])
@@ -109,12 +102,13 @@ MEASURES: dict[str, tuple[Callable[[Result], float], str]] = {
 ROWS = [
     ("whole command", "scratch", ["book", "tuned", "JAX"]),
     ("whole command", "compare", ["book", "tuned"]),
-    ("whole command", "scratch --compile", ["tuned"]),
     ("epoch", "scratch", ["book", "tuned", "JAX"]),
-    ("epoch", "scratch --compile", ["tuned", "JAX"]),
+    ("epoch", "scratch --compile", ["tuned"]),
+    ("epoch", "concise --compile", ["tuned"]),
     ("epoch", "concise", ["book", "tuned"]),
     ("time to 84.2%", "tuned recipe", ["scikit-learn"]),
     ("64 points, 3 epochs", "sweep", ["tuned x 64", "JAX vmap"]),
+    ("64 points, 3 epochs", "sweep --compile", ["tuned x 64"]),
     ("peak memory", "scratch", ["book", "tuned", "JAX", "import torch"]),
 ]
 
@@ -130,6 +124,7 @@ def main() -> None:
         os.environ.update(D2L_SOFTMAX_DATA=folder, MPLBACKEND="agg", JAX_PLATFORMS="cpu")
         results = in_turn(programs(args.device), args.rounds)
         paired = run(PEERS / "paired.py", ".", "--device", args.device, "--epochs", 100)
+        english = run(PEERS / "english.py", ".")
     print(f"{args.device}, {os.cpu_count()} cores, torch {version('torch')}\n")
     check_same_work(results)
     print("| measure | ours | peer (its figure / ours) |\n|---|---|---|")
@@ -144,6 +139,10 @@ def main() -> None:
         ratio = median(theirs / mine for theirs, mine in zip(paired["tuned"], paired[track]))
         mine, theirs = (f"{1000 * median(paired[name]):.1f} ms" for name in (track, "tuned"))
         print(f"| epoch, paired | {track} {mine} | tuned {theirs} ({ratio:.2f}x) |")
+    for track in "scratch", "concise":
+        theirs, mine = english[track]
+        peer = f"torchvision {theirs:.1f} s ({theirs / mine:.1f}x)"
+        print(f"| the English section | {track} {mine:.2f} s | {peer} |")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ def softmax_loss_vectorized(W, X, y, reg):
     Y = np.eye(W.shape[1])[y]
     return -np.log(P[Y > 0]).mean() + reg * (W**2).sum(), X.T @ (P - Y) / len(X) + 2*reg*W
 """
+ROOT = Path(__file__).resolve().parents[1]
 ONCE = {"epochs": 1}
 WORK: list[tuple[str, str, list[str], dict[str, Any]]] = [
     ("the sample", "train", [], {"data": "sample"}),
@@ -37,9 +38,9 @@ WORK: list[tuple[str, str, list[str], dict[str, Any]]] = [
     ("60,000 rows", "predict", ["run", "pixels.csv"], {}),
     ("curves", "plot", ["run"], {}),
     ("one NumPy file", "check", ["on-numpy/0.py"], {}),
-    ("one torch file", "check", ["on-torch/0.py"], {}),
+    ("one notebook", "check", ["notebooks/0.ipynb"], {}),
     ("100 NumPy files", "check", ["on-numpy"], {}),
-    ("100 torch files", "check", ["on-torch"], {}),
+    ("100 notebooks", "check", ["notebooks"], {}),
 ]
 
 
@@ -48,7 +49,6 @@ def prepare() -> None:
     from PIL import Image
 
     import d2l_softmax
-    import scratch
     from d2l_softmax.data import dataset
 
     d2l_softmax.train("fashion-mnist", out="run")
@@ -57,11 +57,12 @@ def prepare() -> None:
     np.savetxt("pixels.csv", np.c_[train.y, train.X.reshape(60000, -1)], "%d", ",")
     Path("tenfold.csv").write_bytes(Path("pixels.csv").read_bytes() * 10)
     Image.fromarray(255 - train.X[0, 0]).resize((4000, 3000)).save("photo.jpg")
-    ours = Path(scratch.cs231n.__file__).read_text().replace("from .", "from scratch.")
-    for folder, source in ("on-numpy", SOLUTION), ("on-torch", ours):
-        Path(folder).mkdir()
+    notebook = (ROOT / "examples/my_notebook.ipynb").read_text("utf-8")
+    notebook = notebook.replace(".mean().backward", ".sum().backward")  # mended, so that it passes
+    for name, source in ("on-numpy/{}.py", SOLUTION), ("notebooks/{}.ipynb", notebook):
+        Path(name).parent.mkdir()
         for i in range(100):
-            Path(folder, f"{i}.py").write_text(source)
+            Path(name.format(i)).write_text(source, "utf-8")
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
@@ -101,6 +102,10 @@ def main() -> None:
             )
             wall, peak = (median(result[key] for result in runs) for key in ("wall", "peak"))
             print(f"| `{command}` | {name} | {wall:.2f} s | {peak:.0f} MB | {call:.2f} s |")
+
+        net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 10))
+        call = median(timed(d2l_softmax.compare, net=net) for _ in range(3))
+        print(f"| `compare(net=)` | Fashion-MNIST | | | {call:.2f} s |")
 
     inputs = torch.randn(3073, 10) * 1e-4, torch.randn(500, 3073) * 60, torch.arange(500) % 10, 0.1
     for kind in "softmax", "svm":
