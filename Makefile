@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+TUTORIAL = docs/tutorial.ipynb
 
 .PHONY: run test test-newest test-oldest lint bench bench-commands gpu figures
 
@@ -38,13 +39,15 @@ gpu: $(VENV)/.with-test
 	$(BIN)/pytest -q -k cuda
 	$(BIN)/python benchmarks/against_peers.py --device cuda $(ARGS)
 
-figures: $(VENV)/.installed
+figures: $(VENV)/.with-test
 	runs=$$(mktemp -d) && trap 'rm -r $$runs' EXIT && \
 	$(BIN)/d2l-softmax compare --data fashion-mnist --out $$runs && \
 	$(BIN)/d2l-softmax plot $$runs --out docs/figures/compare.png && \
 	for name in templates losses regularisation; do \
 		$(BIN)/d2l-softmax plot $$runs --figure $$name --out docs/figures/$$name.png || exit; \
 	done
+	$(BIN)/python -c "import nbclient, nbformat as f; book = f.read('$(TUTORIAL)', 4); \
+	f.write(nbclient.execute(book, record_timing=False), '$(TUTORIAL)')"
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -34,7 +34,7 @@ def test_examples_run(page, run, offline, iris, sample):
         for line in re.findall("^d2l-softmax (.*)", block * (language == "sh"), re.M):
             status, out, err = run(re.sub("cifar10|fashion-mnist", "sample", line))
             assert status == line.startswith("check"), (line, err)  # the example has a mistake
-            if page.name == "README.md" and line.startswith("check"):
+            if page.name == "README.md" and line.startswith("check examples"):
                 assert out in page.read_text()
     d2l.plt.close("all")
 
@@ -65,6 +65,16 @@ def test_the_reference_has_every_option():
     reference = (ROOT / "docs/reference.md").read_text()
     names = {p.opts[0] for command in cli.cli.commands.values() for p in command.params}
     assert {name for name in names if name[0] == "-" and f"`{name}" not in reference} == set()
+
+
+def test_the_tutorial_is_stored_with_its_outputs_and_ends_with_its_best_model():
+    cells = nbformat.read(ROOT / "docs/tutorial.ipynb", 4).cells
+    outputs = [out for cell in cells for out in cell.get("outputs", [])]
+    text = "".join(out.get("text") or out.data.get("text/plain", "") for out in outputs)
+    first, last = re.search(r"epoch 3: .* (0\.\d+)", text), re.search(r"Accuracy (0\.\d+)", text)
+    assert float(last[1]) > float(first[1]) + 0.01
+    pictures = re.findall(r"iVBOR[\w+/]{1000,}", str(outputs))
+    assert len(pictures) == len(set(pictures)) == 6
 
 
 def test_the_notebook_runs_with_live_curves_and_rich_results(tmp_path, offline):

@@ -10,7 +10,7 @@ from torch import Tensor
 from .rows import Schema, blocks
 from .splits import Split
 
-BLOCK_VALUES = 2**20  # small batches are gathered several at a time, up to this size
+BLOCK_BYTES = 2**20  # small batches are gathered several at a time, up to what a cache holds
 
 
 @dataclass
@@ -134,7 +134,7 @@ class Loader:
                 max=len(order) - 1
             )
         order = order.to(data.X.device)
-        block = size * max(1, BLOCK_VALUES // (size * data.X[0].numel()))
+        block = size * max(1, BLOCK_BYTES // (size * data.X[0].nbytes))
         for rows, labels in zip(order.split(block), data.y[order].split(block)):
             X, y = data.ready(data.X.index_select(0, rows), labels)
             yield from zip(X.split(size), y.split(size))

@@ -42,6 +42,7 @@ def unusable(sheet: Sheet) -> dict[int, str]:
     """The columns that cannot help with a new row, each with the reason."""
     some = np.sort(spread(sheet.cells, 64), 0)
     varied = (np.diff(some, axis=0) > 0).sum(0) >= 0.3 * (len(some) - 1)
+    varied &= some.dtype != np.uint8 or len(sheet.cells) < 20 * 256  # too few values for ids
     suspects = set(np.flatnonzero(np.isnan(some[0]) | (varied & ~(some % 1 > 0).any(0))).tolist())
     suspects |= sheet.words.keys()
     suspects |= {
