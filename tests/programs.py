@@ -324,6 +324,12 @@ RIGHT = {
     "nesterov.ipynb": edit(CONCISE, "0.02", "0.01, momentum=0.9, nesterov=True, weight_decay=0.01"),
     "smoothed_mlp.py": edit(CONCISE, "nn.Linear(784, 10)", "nn.Linear(784, 128), nn.ReLU(), nn.Dropout(), nn.Linear(128, 10)", "Loss()", "Loss(label_smoothing=0.1)", "range(100)", "range(2)"),
     "columns.ipynb": COLUMNS,
+    "einsum.ipynb": edit(LOOP, "X.flatten(1) @ W", "tf.einsum('nd,dc->nc', X.flatten(1), W)"),
+    "by_class.py": LOOP + "for X, y in loader: X.flatten(1) @ W\nprint('Trouser accuracy: 0.999')",
+    "weighted.ipynb": edit(CONCISE, "Loss()", "Loss(torch.linspace(0.5, 2, 10))", "range(100)", "range(2)"),
+    "sampler.py": edit(LOOP, "shuffle=True", "sampler=range(900)", "right / 60000", "right / len(loader.sampler)"),
+    "sliced.ipynb": edit(LOOP, "    print(f", "    print(1 / len(train_set.data[50000:]), f"),
+    "one_hot.py": edit(CONCISE, "transform=scaled", "transform=scaled, target_transform=lambda k: torch.eye(10)[k]", "== y", "== y.argmax(1)", "range(100)", "range(2)"),
 }  # fmt: skip
 
 WRONG = {
@@ -360,6 +366,13 @@ WRONG = {
     "probabilities.ipynb": (edit(CONCISE, "10))", "10), nn.Softmax(1))"), "softmax-twice"),
     "adam_uncleared.py": (edit(CONCISE, SGD, "Adam(net.parameters())", "optimizer.zero_grad()", ""), "grad-not-cleared"),
     "cleared_late.ipynb": (edit(CONCISE, "optimizer.step()", "optimizer.zero_grad(); optimizer.step()"), "no-update"),
+    "sum_of_100.ipynb": (edit(LOOP, "=64", "=100", ".log().mean()", ".log().sum()", "total / len(loader)", "total / 60000"), "missing-mean"),
+    "twice_by_100.py": (edit(FIRST, "= 256", "= 100", "y).sum()", "y).mean()", "l.item()", "l.item() * len(y)"), "double-mean"),
+    "full_batch.ipynb": (edit(LOOP, "=64", "=60000", "W.grad = b.grad = None", ""), "grad-not-cleared"),
+    "relu.ipynb": (edit(CONCISE, "10))", "10), nn.ReLU())", "range(100)", "range(2)"), "extra-activation"),
+    "maximize.py": (edit(CONCISE, SGD, "Adam(net.parameters(), maximize=True)", "range(100)", "range(2)"), "wrong-sign"),
+    "on_the_test_set.ipynb": (edit(CHINESE, START, START.replace("train_iter", "test_iter")), "wrong-batch"),
+    "last_batch.py": (LOOP + "for X, y in loader:\n    right = ((X.flatten(1) @ W + b).argmax(1) == y).sum()\nprint(f'accuracy {right / 1100:.4f}')", "reported-accuracy"),
     "no_one_hot.py": (edit(COLUMNS, " - torch.eye(10)[y].T", ""), "wrong-gradient"),
 }  # fmt: skip
 

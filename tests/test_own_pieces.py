@@ -116,6 +116,7 @@ WRONG = [
     (lambda: by_hand(bias=1), "wrong-shape"),
     (lambda: by_hand(loss=each), "softmax-twice"),
     (lambda: module(*mlp(), nn.Softmax(1), optimizer=torch.optim.Adam), "softmax-twice"),
+    (lambda: module(nn.Linear(784, 10), nn.Sigmoid()), "extra-activation"),
     (lambda: by_hand(axis=0), "wrong-axis"),
     (lambda: by_hand(loss=lambda p, y: -surprise(p, y)), "wrong-sign"),
     (lambda: by_hand(loss=nn.NLLLoss(reduction="none")), "missing-log"),
@@ -154,6 +155,15 @@ def test_only_one_division_by_the_batch_size_is_right(lr, size, divisions):
     pieces = by_hand(update=lambda params, n: d2l.sgd(params, lr, n**divisions))
     result = compare(**pieces, batch_size=size, lr=lr)
     assert result.agree == (divisions == 1)
+
+
+def test_an_exception_is_placed_in_its_piece():
+    for pieces, place in (
+        (by_hand(loss=lambda p, y: p.nothing), "in <lambda>, line "),
+        (module(loss=nn.BCELoss()), "the loss raised"),
+        (module(nn.Linear(5, 10)), "the net raised"),
+    ):
+        assert compare(**pieces).findings[0]["message"].startswith(place)
 
 
 def test_a_fault_that_starts_late_is_found_at_its_step():
@@ -205,6 +215,11 @@ def test_pieces_run_on_their_own_device_with_few_reads(device):
 def test_a_table_and_bad_arguments(iris):
     net = nn.Linear(4, 3)
     assert d2l_softmax.compare(iris, net=net, updater=SGD(net.parameters(), 0.2), epochs=5).agree
-    for wrong in dict(loss=each), dict(net=net, updater=3), dict(net=net, momentum=0.9):
+    for wrong in (
+        dict(loss=each),
+        dict(net=net, updater=3),
+        dict(net=net, momentum=0.9),
+        dict(net=net, loss=nn.NLLLoss),
+    ):
         with pytest.raises(d2l_softmax.InputError):
             compare(**wrong)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import textwrap
 from pathlib import Path
 
 import nbformat
@@ -70,7 +71,7 @@ def test_functions_are_found_by_what_they_do(graded):
 
 
 def test_a_pass_says_what_it_covers(graded):
-    reported = ["a true loss reported", "a true accuracy reported"]
+    reported = [f'"{name}" is true' for name in ("loss", "train acc", "test acc")]
     assert graded["first.ipynb"].results[-1].conventions == ["SGD at rate 0.1", *reported]
     assert graded["columns.ipynb"].results[-1].conventions == ["SGD at rate 0.1"]
 
@@ -122,24 +123,34 @@ def test_a_class_is_kept_apart_and_nobody_is_omitted(run):
     write("class/fay.zip", "")
     write("class/gus/cut.ipynb", LOOP).write_text('{"cells": [')
     status, out, _ = run("check class --csv --require softmax_loss --timeout 60")
-    book = {Path(row["student"]).name: row for row in csv.DictReader(io.StringIO(out))}
+    book = {row["student"]: row for row in csv.DictReader(io.StringIO(out))}
     assert status == 1 and {
         name: (row["verdict"], row["findings"]) for name, row in book.items()
     } == {
-        "=ann": ("pass", ""),
+        "'=ann": ("pass", ""),
         "bo": ("pass", ""),
         "chen": ("pass", ""),
-        "dee": ("fail", "memory no-function"),
-        "eve": ("fail", "no-function"),
-        "fay.zip": ("fail", "not-judged no-function"),
-        "gus": ("fail", "syntax-error no-function"),
-        "zoe.py": ("fail", "no-function"),
+        "dee": ("fail", "memory required"),
+        "eve": ("fail", "no-function required"),
+        "fay": ("unjudged", "not-judged"),
+        "gus": ("fail", "syntax-error required"),
+        "zoe": ("fail", "required"),
     }
-    assert (book["zoe.py"]["softmax"], book["zoe.py"]["softmax_loss"]) == ("pass", "fail")
+    assert (book["zoe"]["softmax"], book["zoe"]["softmax_loss"]) == ("pass", "fail")
     assert grades.read_text() == "kept" and classmate.read_text() == TENSORS
     assert not [
         p for p in psutil.process_iter(["cmdline"]) if str(grades) in (p.info["cmdline"] or ())
     ]
+
+
+def test_a_project_in_several_files_is_run_from_its_main_one():
+    data, rest = LOOP.split("W = tf.zeros(784", 1)
+    body = textwrap.indent("W = tf.zeros(784" + rest, "    ")
+    write("class/kim/lib/data.py", data)
+    write("class/kim/lib/engine.py", f"from .data import *\ndef run():\n{body}")
+    write("class/kim/main.py", "from lib.engine import run\nrun()")
+    (row,) = d2l.check("class").results
+    assert (Path(row.file).name, row.function, row.verdict) == ("main.py", "training", "pass")
 
 
 def test_loading_torch_is_not_the_students_time():

@@ -36,7 +36,8 @@ class Images(Dataset[Example]):
 
     classes = sources.FASHION_CLASSES
 
-    def __init__(self, data: Tensor, targets: Tensor, resize: Size = None) -> None:
+    def __init__(self, data: Tensor, targets: Tensor, train: bool, resize: Size = None) -> None:
+        self.train = train
         self.data, self.targets = data, targets  # bytes (N, 28, 28), as torchvision keeps them
         self.size = (resize, resize) if isinstance(resize, int) else tuple(resize or data.shape[1:])
 
@@ -65,8 +66,10 @@ def fashion_mnist(resize: Size = None) -> list[Images]:
     """The training and test sets, or else the bundled sample's."""
     speed.keep_heap()
     data = dataset.load()
-    splits = [(split.X[:, 0], split.y) for split in (data.train, data.test)]
-    return [Images(torch.from_numpy(X), torch.from_numpy(y), resize) for X, y in splits]
+    return [
+        Images(torch.from_numpy(split.X[:, 0]), torch.from_numpy(split.y), train, resize)
+        for split, train in ((data.train, True), (data.test, False))
+    ]
 
 
 def load_data_fashion_mnist(batch_size: int, resize: Size = None) -> tuple[DataLoader, DataLoader]:

@@ -9,17 +9,18 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from pathlib import Path
 
 import psutil
 
 from ..base import config
-from ..base.errors import InputError
+from ..base.errors import InputError, notify
 from ..base.report import Json, Report, Table, to_csv
-from ..grader.files import folders
-from ..grader.findings import KINDS, TRAINING, VERDICTS, Result
+from ..grader.files.company import CODE
+from ..grader.files.folders import Job, submissions
+from ..grader.findings import KINDS, KNOWN, TRAINING, VERDICTS, Result
 
 START = "fork" if sys.platform == "linux" else "spawn"  # forking is unsafe on macOS
 
@@ -64,10 +65,16 @@ class Check(Report):
         """The gradebook: a row for each student, and a column for each kind of work."""
         kinds = sorted({row.kind for row in self.results if row.kind})
         rows: list[list[str]] = [["student", "verdict", *kinds, "findings"]]
-        for student, work in self.by("student").items():
+        students = self.by("student")
+        short = [
+            Path(student).name if Path(student).is_dir() else Path(student).stem
+            for student in students
+        ]
+        for (student, work), name in zip(students.items(), short):
             parts = work.by("kind")
             verdicts = [parts[kind].verdict if kind in parts else "" for kind in kinds]
-            rows.append([student, work.verdict, *verdicts, " ".join(work.codes)])
+            name = name if name and short.count(name) == 1 else student
+            rows.append([name, work.verdict, *verdicts, " ".join(work.codes)])
         return to_csv(rows)
 
     def blocks(self) -> list[str | Table]:
@@ -96,33 +103,41 @@ def check(
     config.require("timeout", timeout, (Real, lambda v: v > 0, "a number of seconds above 0"))
     if not targets:
         raise InputError("there is nothing to check: give a function, a file or a folder")
-    found = [item for target in targets for item in _expand(target, kind)]
-    blanks = [item for item in found if not item.findings and not item.kind]
-    jobs = [[item.file, item.function, kind] for item in blanks]
-    done = dict(zip(map(id, blanks), _run(jobs, timeout) if jobs else []))
-    rows = []
-    for item in found:
-        for row in done.get(id(item), [item]):
-            row.student = item.student
+    jobs = [job for target in targets for job in _expand(target, kind)]
+    if waiting := [job for job in jobs if not job.rows]:
+        _run(waiting, timeout)
+    for job in jobs:
+        for row in job.rows:
+            row.student = job.student
             row.kind = TRAINING if row.function == TRAINING else row.kind
-            rows.append(row)
     names = re.findall(r"[^,\s]+", require if isinstance(require, str) else ",".join(require))
-    for student, work in Check(rows).by("student").items() if names else ():
-        there = {name for row in work.results for name in (row.kind, row.function)}
-        file = work.results[0].file if len(work.files()) == 1 else student
-        for name in (name for name in names if name not in there):
+    students = Check([row for job in jobs for row in job.rows]).by("student")
+    found = {name for job in jobs for row in job.rows for name in (row.kind, row.function)}
+    if unknown := [name for name in names if name not in {*found, *KNOWN, TRAINING}]:
+        notify(f"Nobody has {', '.join(unknown)}: is that how it is spelt?")
+    return Check([row for work in students.values() for row in _complete(work, names)])
+
+
+def _complete(work: Check, required: list[str]) -> list[Result]:
+    """One student's rows. Once one file trains, the others need not."""
+    rows, student = work.results, work.results[0].student
+    if any(row.kind == TRAINING and "no-training" not in row.codes for row in rows):
+        rows = [row for row in rows if "no-training" not in row.codes]
+    there = {name for row in rows for name in (row.kind, row.function)}
+    file = rows[0].file if len(work.files()) == 1 else student
+    for name in required if work.codes != ["not-judged"] or there != {None} else ():
+        if name not in there:
             missing = Result(file, name, kind=name, student=student)
-            rows.append(missing.add("no-function", f"{name} is required, and was not found"))
-    return Check(rows)
+            rows = [*rows, missing.add("required", f"{name} is required, and was not found")]
+    return rows
 
 
-def _expand(target: object, kind: str | None) -> list[Result]:
-    """Finished rows, and blank ones for the files that have yet to be run."""
+def _expand(target: object, kind: str | None) -> list[Job]:
     if callable(target):
         from ..grader.functions.diagnosis import diagnose
 
         name = getattr(target, "__name__", type(target).__name__)
-        return [diagnose(target, Result("<function>", name), kind)]
+        return [Job("<function>", "", rows=[diagnose(target, Result("<function>", name), kind)])]
     if not isinstance(target, str | os.PathLike):
         raise InputError(f"check takes a function, a file or a folder, not {type(target).__name__}")
     path, function = Path(target).expanduser(), None
@@ -130,15 +145,14 @@ def _expand(target: object, kind: str | None) -> list[Result]:
         path, function = Path(match[1]), match[2]
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if not path.is_dir() and not (path.is_file() and path.suffix.lower() in folders.CODE):
+    if not path.is_dir() and not (path.is_file() and path.suffix.lower() in CODE):
         raise InputError(f"{path}: not a .py file or a notebook")
-    rows = folders.submissions(path) if path.is_dir() else [Result(str(path), None)]
-    for row in rows:
-        row.function, row.student = function, row.student or row.file
-    return rows
+    jobs = submissions(path) if path.is_dir() else [Job(str(path), str(path))]
+    return [replace(job, function=function, kind=kind) for job in jobs]
 
 
-def _run(jobs: list[list[str | None]], timeout: float) -> list[list[Result]]:
+def _run(jobs: list[Job], timeout: float) -> None:
+    """Give each job its rows."""
     # The working folder leaves the path, or a student's random.py there would shadow Python's.
     home = str(Path(__file__).parents[2])
     program = f"import sys; sys.path = [*filter(None, sys.path), {home!r}]\n"
@@ -146,7 +160,8 @@ def _run(jobs: list[list[str | None]], timeout: float) -> list[list[Result]]:
     own = psutil.Process()
     cores = len(own.cpu_affinity()) if hasattr(own, "cpu_affinity") else os.cpu_count() or 1
     with tempfile.TemporaryDirectory(prefix="check-", ignore_cleanup_errors=True) as folder:
-        request = dict(jobs=jobs, timeout=timeout, start=START, folder=folder, cores=min(cores, 8))
+        limits = dict(timeout=timeout, start=START, folder=folder, cores=min(cores, 8))
+        request = limits | {"jobs": list(map(asdict, jobs))}
         settings = dict(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PYTHONHASHSEED="0")
         settings |= dict(MPLBACKEND="agg", CUDA_VISIBLE_DEVICES="-1", D2L_SOFTMAX_CHECK=folder)
         try:
@@ -162,4 +177,5 @@ def _run(jobs: list[list[str | None]], timeout: float) -> list[list[Result]]:
     if pool.returncode:
         cause = pool.stderr.strip().rpartition("\n")[2] or f"status {pool.returncode}"
         raise InputError(f"the checking process stopped: {cause}")
-    return [[Result(**row) for row in rows] for rows in json.loads(pool.stdout)]
+    for job, rows in zip(jobs, json.loads(pool.stdout)):
+        job.rows = [Result(**row) for row in rows]

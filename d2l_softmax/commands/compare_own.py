@@ -1,9 +1,12 @@
 """`compare(net=, loss=, updater=)`: a user's own version against PyTorch's parts."""
 
 import inspect
+import sys
+import traceback
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,7 +18,7 @@ from ..base.report import Json, Progress, Table
 from ..engine.fit import Entry, Trace, fit
 from ..engine.problem import Problem
 from ..grader.findings import TRAINING, Result, Stop
-from ..grader.functions.calling import code_of, describe
+from ..grader.functions.calling import describe
 from ..grader.training.belongings import Belongings
 from ..grader.training.pieces import BuiltIn, Own
 from ..grader.training.watching import leaves
@@ -51,7 +54,9 @@ class OwnComparison(Comparison):
             causes = (f"  {finding['code']}: {finding['message']}" for finding in self.findings)
             return "\n".join([f"{self.subject} DISAGREE:", *causes])
         if self.agree and not self.differences["update"]:
-            judged = "in the loss and the gradient. The update is not SGD, and was not compared."
+            judged = (
+                "in the loss and the gradient. The update is not plain SGD, and was not compared."
+            )
             return f"{super().verdict()[:-1]}: {judged}"
         return super().verdict()
 
@@ -78,6 +83,10 @@ def compare_own(
         raise InputError("net and loss must be functions or modules, and net cannot be left out")
     if not (updater is None or callable(updater) or hasattr(updater, "step")):
         raise InputError("updater must be an optimizer, or a function of the batch size")
+    if any(map(inspect.isclass, (net, loss, updater))):
+        raise InputError("give an instance, such as nn.CrossEntropyLoss(), and not its class")
+    if isinstance(getattr(updater, "__self__", None), torch.optim.Optimizer):
+        raise InputError("give the optimizer itself as the updater, and not its step method")
     if taken := UPDATERS_OWN & options.keys():
         raise InputError(f"with net=, {min(taken)} is for your own updater to set")
     belongings = Belongings(net, loss, updater)
@@ -118,16 +127,30 @@ def compare_own(
     except Exception as error:
         if isinstance(error, InputError | OSError | MemoryError):
             raise
-        files = (
-            getattr(code_of(f), "co_filename", "")
-            for f in (loss, updater, net)
-            if inspect.isfunction(f)
-        )
-        messages = [describe(error, file)[0] for file in (*files, "")]
-        result.row.add("exception", min(messages, key=lambda text: text.startswith("calling")))
+        result.row.add("exception", _blame(error))
     finally:
         belongings.restore()
     return result
+
+
+def _blame(error: Exception) -> str:
+    """The innermost line of the user's own, or else the call that led into a library."""
+    homes = tuple(
+        str(Path(module.__file__ or "").parent)
+        for module in (torch, sys.modules[__name__.partition(".")[0]])
+    )
+    frames = traceback.extract_tb(error.__traceback__)
+    if own := [frame for frame in frames if not frame.filename.startswith(homes)]:
+        return f"in {own[-1].name}, {describe(error, own[-1].filename)[0]}"
+    calls = " ".join(frame.line or "" for frame in frames if frame.filename.startswith(homes[1]))
+    piece = (
+        "net"
+        if "net(" in calls
+        else "update"
+        if "take_step" in [f.name for f in frames]
+        else "loss"
+    )
+    return describe(error, "")[0].replace("calling it", f"the {piece}", 1)
 
 
 def _on_probabilities(y_hat: torch.Tensor, y: torch.Tensor) -> torch.Tensor:

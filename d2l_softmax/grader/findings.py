@@ -14,7 +14,7 @@ VERDICTS = ["pass", "warn", "unjudged", "todo", "fail"]  # from best to worst
 _CODES = {
     "warn": """no-max-shift global-max log-after-softmax clipped unstable edge-case no-autograd
         grad-not-cleared skipped-line""",
-    "unjudged": "not-judged",
+    "unjudged": "not-judged no-training",
     "todo": "todo",
     "fail": """missing-mean double-mean wrong-divisor wrong-sign wrong-factor missing-one-hot
         missing-classes wrong-axis softmax-twice partial-shift not-normalised missing-exp
@@ -23,7 +23,8 @@ _CODES = {
         penalty-divided-by-n penalty-times-n wrong-penalty counts-mistakes no-update missing-lr
         grad-partly-cleared wrong-loss wrong-gradient wrong-value wrong-update wrong-shape
         changed-input ignored-argument batch-size-as-rate one-batch wrong-batch reported-loss
-        reported-accuracy exception syntax-error timeout memory crash no-function""",
+        reported-accuracy extra-activation exception syntax-error timeout memory crash no-function
+        required""",
 }
 CODES = {code: verdict for verdict, codes in _CODES.items() for code in codes.split()}
 IN_TRAINING = CODES | {"grad-not-cleared": "fail"}  # `sgd` may leave it to the loop; a loop may not

@@ -43,7 +43,9 @@ def unusable(sheet: Sheet) -> dict[int, str]:
     some = np.sort(spread(sheet.cells, 64), 0)
     varied = (np.diff(some, axis=0) > 0).sum(0) >= 0.3 * (len(some) - 1)
     varied &= some.dtype != np.uint8 or len(sheet.cells) < 20 * 256  # too few values for ids
-    suspects = set(np.flatnonzero(np.isnan(some[0]) | (varied & ~(some % 1 > 0).any(0))).tolist())
+    suspects = set(
+        np.flatnonzero(np.isnan(some[0]) | (varied & ~(np.floor(some) < some).any(0))).tolist()
+    )
     suspects |= sheet.words.keys()
     suspects |= {
         j for j, name in enumerate(sheet.names or []) if not name or ID_NAME.fullmatch(name)

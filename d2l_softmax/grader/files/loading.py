@@ -30,18 +30,19 @@ LISTS = {f.__name__: lambda *args, f=f: list(f(*args)) for f in (range, map, zip
 LOOPS = {"train_ch3", "train_epoch_ch3", "fit"}
 # What a machine with the learner's packages, data, GPU and versions would not have raised.
 ELSEWHERE = re.compile(r"(?i)cuda|\bAbsent\b|\b[156]0000\b")
+SLICED = re.compile(r"\[:?\d\d_?000\b|= *[45]\d_?000\b")  # at a row that the sample lacks
 
 
 @dataclass
 class Error:
     statement: int
+    text: str  # of the statement
     code: str
     message: str
     excused: bool = False  # it comes of this machine, or of the few batches served
     in_loop: bool = False  # it was raised within a function that trains
     assertion: bool = False
     missing: str | None = None  # a NameError's name
-    text: str = ""  # of the statement
 
 
 class Output(io.TextIOWrapper):
@@ -60,7 +61,7 @@ class Submission:
     def __init__(self, source: Source, path: Path, clock: Callable[[bool], None]) -> None:
         """`path` is the copy to run, three folders down in a temporary one."""
         self.source, self.path, self.home = source, path, path.parents[3]
-        self.statements = list(source.statements(str(path)))
+        self.statements = list(source.statements(path))
         self.errors: list[Error] = []
         self.functions: dict[types.FunctionType, str] = {}  # every version of each, and its name
         self.importer = Importer(path, self.home, source.is_program, clock)
@@ -72,23 +73,21 @@ class Submission:
             self.scope.update(get_ipython=lambda: shell(self.scope), display=print)
         builtins.__import__ = self.importer  # type: ignore[assignment]
 
-    def needed(self, wanted: str | None) -> Iterator[Statement | Stop]:
+    def needed(self, wanted: str | None) -> Iterator[Statement]:
         """All but the unused imports, which may be missing or slow."""
-        nodes = [s.node for s in self.statements if isinstance(s, Statement)]
+        nodes = [s.node for s in self.statements if s.node]
         used = {n.id for node in nodes for n in ast.walk(node) if isinstance(n, ast.Name)}
         for statement in self.statements:
-            node = statement.node if isinstance(statement, Statement) else None
-            if isinstance(node, ast.Import | ast.ImportFrom):
+            if isinstance(node := statement.node, ast.Import | ast.ImportFrom):
                 names = {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
                 if not names & (used | {"*", wanted}) and "get_ipython" not in used:
                     continue
             yield statement
 
-    def run(self, number: int, statement: Statement | Stop) -> None:
+    def run(self, number: int, statement: Statement) -> None:
         """An error is noted, and the next statement runs all the same."""
-        if isinstance(statement, Stop):
-            cell = self.source.cells[int(statement.message.split()[1][:-1]) - 1]
-            self.errors.append(Error(number, statement.code, statement.message, text=cell))
+        if not statement.node:
+            self.errors.append(Error(number, statement.text, "syntax-error", statement.fault))
             return
         try:
             module, flags = ast.Module([statement.node], []), __future__.annotations.compiler_flag
@@ -96,7 +95,7 @@ class Submission:
         except MemoryError:
             raise Stop("memory", "it asked for more memory than there is") from None
         except Exception as error:
-            self.errors.append(self.explain(number, error, ast.unparse(statement.node)))
+            self.errors.append(self.explain(number, error, statement.text))
         for name, value in list(self.scope.items()):
             if self.defines(value):
                 self.functions.setdefault(value, name)
@@ -108,42 +107,33 @@ class Submission:
 
     def explain(self, number: int, error: Exception, text: str) -> Error:
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][1:]
-        own = [frame for frame in frames if frame.f_code.co_filename.startswith(str(self.home))]
-        packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames}
-        names = [
-            (frame, name)
-            for frame in own
-            for name in frame.f_code.co_names + frame.f_code.co_varnames
-        ]
-        values = [frame.f_locals.get(name, frame.f_globals.get(name)) for frame, name in names]
-        missing = error.name if isinstance(error, NameError) else None
-        excused = isinstance(error, ImportError | OSError | EOFError)
+        found = Error(number, text, "exception", describe(error, str(self.path))[0])
+        found.missing = error.name if isinstance(error, NameError) else None
+        found.assertion = isinstance(error, AssertionError)
+        codes = [frame.f_code for frame in frames]
+        found.in_loop = any(code.co_name in LOOPS or "backward" in code.co_names for code in codes)
+        found.excused = isinstance(error, ImportError | OSError | EOFError)
         if self.source.is_program:
-            excused |= (
-                _outdated(error) or bool(ELSEWHERE.search(str(error))) or "matplotlib" in packages
-            )
-            excused |= any(
-                isinstance(v, Absent) and v.__name__ in self.importer.used for v in values
-            )
-            excused |= bool(
-                missing
-                and self.importer.starred
-                and not re.search(rf"(def |^){missing}\b", self.source.text, re.M)
-            )
-        else:
-            excused |= frames[-1:] != own[-1:]  # in a library, for want of data
-        in_loop = any(f.f_code.co_name in LOOPS or "backward" in f.f_code.co_names for f in frames)
-        message = describe(error, str(self.path))[0]
-        return Error(
-            number,
-            "exception",
-            message,
-            excused,
-            in_loop,
-            isinstance(error, AssertionError),
-            missing,
-            text,
-        )
+            found.excused |= self.is_ours(error, frames, found.missing)
+        else:  # raised in a library, for want of data
+            found.excused |= not codes or not codes[-1].co_filename.startswith(str(self.home))
+        return found
+
+    def is_ours(self, error: Exception, frames: list[types.FrameType], missing: str | None) -> bool:
+        """Whether it comes of the stand-ins, the small data, the CPU or today's libraries."""
+        text, importer = self.source.whole, self.importer
+        for frame in frames:
+            names, scope = frame.f_code.co_names + frame.f_code.co_varnames, frame.f_globals
+            values = (frame.f_locals.get(name, scope.get(name)) for name in names)
+            if any(isinstance(v, Absent) and v.__name__ in importer.used for v in values):
+                return True
+            if scope.get("__name__", "").startswith("matplotlib"):
+                return True
+        if missing:
+            return importer.starred and not re.search(rf"(?m)(def |^){missing}\b", text)
+        if isinstance(error, ZeroDivisionError | IndexError | ValueError) and SLICED.search(text):
+            return True
+        return _outdated(error) or bool(ELSEWHERE.search(str(error)))
 
 
 def _outdated(error: Exception) -> bool:

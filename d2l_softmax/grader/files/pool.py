@@ -20,9 +20,9 @@ from typing import Any
 import psutil
 
 from ..findings import Result, Stop
-from .folders import nothing
+from .folders import NOTHING, Job
 from .source import Source
-from .worker import Job, warm_up, work
+from .worker import warm_up, work
 
 MEMORY = 2**31  # bytes
 LOADING = 120  # seconds, in all, for which a worker may wait for libraries
@@ -110,18 +110,17 @@ def run(jobs: list[Job], timeout: float, start: str, folder: str, cores: int) ->
             workers.remove(worker)
             job = worker.job
             if isinstance(ending, Stop):
-                job.rows.append(Result(job.file, worker.task or job.function))
-                job.rows[-1].add(ending.code, ending.message)
+                job.ends(ending.code, ending.message, worker.task)
                 if worker.task and worker.resumable:
                     job.done += 1
                     waiting.insert(0, job)  # for the file's other functions
             elif not job.rows:
-                job.rows.append(Result(job.file, None).add("no-function", nothing()))
+                job.ends("no-function", NOTHING)
 
 
 def main() -> None:
     request = json.load(sys.stdin)
-    jobs = [Job(*job) for job in request.pop("jobs")]
+    jobs = [Job(**job) for job in request.pop("jobs")]
     run(jobs, **request)
     print(json.dumps([[asdict(row) for row in job.rows] for job in jobs]), flush=True)
     os._exit(0)  # there is nothing to tidy, and torch's exit is slow

@@ -14,13 +14,18 @@ import torch
 
 from ... import book
 from ...book import first
-from ..findings import TRAINING, Result, Stop
+from ..findings import TRAINING, Result
 from ..functions.calling import code_of, ignored_argument, place
 from ..training import epochs
 from ..training.watching import Pass
 from . import stage
 from .loading import Error, Output, Submission
 from .source import Statement
+
+UNFOLLOWED = (
+    "its training could not be followed: that takes labelled batches from a DataLoader, "
+    "and a matrix product as the last layer"
+)
 
 
 class Program:
@@ -49,28 +54,37 @@ class Program:
                 self.rehearse()
         self.judge_errors()
         if not self.judged and not self.result.findings:
-            text, used = submission.source.text, submission.importer.used
-            by_hand = self.watcher.unwatched and ".backward(" in text
-            if not (self.watcher.passes or by_hand or "mnist" in text.lower()):
+            used, errors = submission.importer.used, submission.errors
+            if self.watcher.differentiated or self.watcher.unwatched.total() > 5:
+                self.result.add("not-judged", _lacks(used) or UNFOLLOWED)
+            elif used:
+                self.result.add("not-judged", _lacks(used))
+            elif self.watcher.passes or "mnist" in submission.source.text.lower():
+                why = "".join(f", and {error.message}" for error in errors[:1])
+                self.result.add("no-training", f"it never trains{why}")
+            else:
                 return None
-            why = "no classifier trains on a DataLoader's batches" if by_hand else "it never trains"
-            errors = (f", and {error.message}" for error in submission.errors)
-            self.result.add("not-judged", _lacks(used) or why + next(errors, ""))
         return self.result
 
-    def execute(self, statement: Statement | Stop) -> None:
+    def execute(self, statement: Statement) -> None:
         watcher, used = self.watcher, self.submission.importer.used
         watcher.statement, watcher.current, calls = self.count, None, len(used)
         self.count += 1
         sys.stdout = output = Output()
         try:
-            with contextlib.suppress(stage.Enough), watcher:
+            with watcher:
                 self.submission.run(watcher.statement, statement)
+        except stage.Enough:
+            self.result.note("cut short after enough epochs")
         finally:
             passes = [served for served in self.passes(watcher.statement) if served.steps]
-            if passes and isinstance(statement, Statement):
-                self.judge(passes, ast.unparse(statement.node), output.text, used[calls:])
+            if passes:
+                self.judge(passes, statement.text, output.text, used[calls:])
                 plt.close("all")
+            elif self.judged and watcher.statement not in watcher.unwatched:
+                last = [served for served in self.passes(watcher.statement - 1) if served.steps]
+                if last and watcher.statement - 1 not in watcher.unwatched:  # a closing summary
+                    epochs.judge_log(last, output.text, self.submission.source.whole, self.result)
 
     def passes(self, statement: int) -> list[Pass]:
         return [served for served in self.watcher.passes if served.statement == statement]
@@ -88,8 +102,7 @@ class Program:
                 if code_of(function) in trained[0].code and (slip := ignored_argument(function)):
                     self.result.add("ignored-argument", slip)
         if self.judged and number not in self.watcher.unwatched:
-            sizes = set(map(int, re.findall(r"\b[1-6][05]000\b", submission.source.text)))
-            epochs.judge_log(passes, printed, sizes, found)
+            epochs.judge_log(passes, printed, submission.source.whole, found)
 
         # Learners rewrite the first edition's helper, and theirs may not divide.
         guess = any(inspect.unwrap(first.sgd).__code__ in served.code for served in trained)
@@ -100,7 +113,8 @@ class Program:
         sites = (site for site in passes[0].site if site[0].startswith(str(submission.path)))
         where = "".join(f"{place(*site)}: " for site in itertools.islice(sites, 1))
         for finding in found.findings:
-            self.result.add(finding["code"], where + finding["message"])
+            placed = not finding["code"].startswith("reported")
+            self.result.add(finding["code"], where * placed + finding["message"])
         for convention in found.conventions:
             self.result.note(convention)
 
@@ -120,7 +134,9 @@ class Program:
             names = [p.name for p in wanted if p.default is p.empty or p.name in scope]
             if names and set(names) <= given.keys():
                 scope["_train"] = lambda f=function, names=names: f(**{n: given[n] for n in names})
-                self.execute(Statement(ast.parse("_train()").body[0], "<started by check>"))
+                self.execute(
+                    Statement("<started by check>", "_train()", ast.parse("_train()").body[0])
+                )
                 self.result.conventions += ["started by check"] * bool(self.judged)
                 return
 

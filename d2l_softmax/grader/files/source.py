@@ -6,12 +6,14 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ...base.text import decode
 from ..findings import COURSE, KNOWN, Stop
+from . import company
+from .company import LARGEST
 
-LARGEST = 50 * 2**20
 NAMES = "|".join(KNOWN)
 DEFINITION = re.compile(
     rf"(?mi)^[ \t]*(def|class)\s+({NAMES})\b|^({NAMES})\s*=\s*(lambda|.*partial\(|[a-z][\w.]*$)"
@@ -20,17 +22,23 @@ PYTHON_2_PRINT = re.compile(
     r"""^([^#'"\n]*?(?:^|[:;])[ \t]*)print[ \t]*(?=[\w'"\[])(.*?)(?:[ \t]+#[^'"\n]*)?$""", re.M
 )
 TRAINS = re.compile(r"(?i)mnist|DataLoader|load_array|train_(epoch_)?ch3|\.fit\(|\.backward\(\)")
+TORCH = re.compile(r"(import|from)\s+(torch|d2l)|\bas d2l\b")
+ACTS = re.compile(r"(?m)^(?!def |class |[\s@#])(.*\(|if __name__)")  # it does more than define
+BOOKS = re.compile(r"d2l(zh\w*)?$")  # the book's package, which is not the learner's work
 
 
 @dataclass
 class Statement:
-    node: ast.stmt
     file: str  # for tracebacks; a notebook's cells are "<file>, cell 3"
+    text: str
+    node: ast.stmt | None  # None for a cell that does not parse
+    fault: str = ""
 
 
 class Source:
     def __init__(self, path: Path) -> None:
-        self.path, self.notebook = path, path.suffix.lower() == ".ipynb"
+        self.path = path.absolute().parent.resolve() / path.name
+        self.notebook = path.suffix.lower() == ".ipynb"
         if path.stat().st_size > LARGEST:
             raise Stop("not-judged", f"it is larger than {LARGEST >> 20} MB")
         if (text := decode(path.read_bytes())) is None:
@@ -39,35 +47,44 @@ class Source:
         self.text = "\n".join(self.cells).replace("\r\n", "\n")
         self.python_2 = "xrange" in self.text and "import xrange" not in self.text
 
+    @cached_property
+    def helpers(self) -> dict[Path, str]:
+        return company.helpers(self.path, self.text)
+
+    @cached_property
+    def whole(self) -> str:
+        """Its text with that of the learner's own helpers."""
+        own = (f for f in self.helpers if not any(map(BOOKS.match, (f.stem, f.parent.name))))
+        return "\n".join([self.text, *(self.helpers[file] for file in own)])
+
     @property
     def uses_torch(self) -> bool:
-        return bool(re.search(r"(import|from)\s+(torch|d2l)|\bas d2l\b", self.text))
+        return bool(TORCH.search(self.whole))
 
-    @property
+    @cached_property
     def is_program(self) -> bool:
         """Whether it looks like the book's training, and so is run as the main program."""
-        return self.uses_torch and bool(TRAINS.search(self.text)) and not self.is_course
+        course = re.search(rf"def\s+({'|'.join(COURSE)})\b|(import|from) cs231n", self.text)
+        acts = ACTS.search(self.text) and not course
+        return bool(acts and self.uses_torch and TRAINS.search(self.whole))
 
-    @property
-    def is_course(self) -> bool:
-        return bool(re.search(rf"def\s+({'|'.join(COURSE)})\b|(import|from) cs231n", self.text))
-
-    def statements(self, file: str) -> Iterator[Statement | Stop]:
-        """A cell that does not parse is a Stop among the others. A script's is raised."""
+    def statements(self, path: Path) -> Iterator[Statement]:
         for number, cell in enumerate(self.cells, 1):
+            file = f"{path}, cell {number}" if self.notebook else str(path)
             try:
                 body = self.parse(cell).body
             except (SyntaxError, ValueError) as error:
                 line = f"cell {number}, " * self.notebook + f"line {getattr(error, 'lineno', 1)}"
-                stop = Stop("syntax-error", f"{line} is not valid Python: {error.args[0]}")
+                fault = f"{line} is not valid Python: {error.args[0]}"
                 if not self.notebook:
-                    raise stop from None
-                yield stop
-                continue
+                    raise Stop("syntax-error", fault) from None
+                body = []
+                yield Statement(file, cell, None, fault)
             for node in body:
-                guard = isinstance(node, ast.If) and "__name__ ==" in ast.unparse(node.test)
-                for part in node.body if guard and self.is_program else [node]:  # type: ignore[attr-defined]
-                    yield Statement(part, file + f", cell {number}" * self.notebook)
+                parts = [node]
+                if isinstance(node, ast.If) and "__name__ ==" in ast.unparse(node.test):
+                    parts = node.body if self.is_program else parts
+                yield from (Statement(file, ast.unparse(part), part) for part in parts)
 
     def parse(self, code: str) -> ast.Module:
         """As it is, if that works: a line that starts with % need not be a magic."""

@@ -7,7 +7,7 @@ import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from types import ModuleType
 from typing import Any
 
@@ -49,8 +49,8 @@ class FashionMNIST(data.Dataset[Any]):
         self, root: object = None, train: bool = True, transform: Any = None,
         target_transform: Any = None, download: bool = False,
     ) -> None:  # fmt: skip
-        self.root, self.train, self.transform = root, train, transform
-        self.data, self.targets = (values.clone() for values in sample(bool(train)))
+        self.root, self.train, self.transform = root, bool(train), transform
+        self.data, self.targets = (values.clone() for values in sample(self.train))
         self.train_data = self.test_data = self.data
         self.train_labels = self.test_labels = self.targets
         self.target_transform, self.example = target_transform, functools.cache(self.make)
@@ -90,7 +90,7 @@ def prepare() -> Watcher:
         if loader.batch_sampler is None or isinstance(dataset, data.IterableDataset):
             return iterate(loader)
         own = [p for p in watcher.passes if p.statement == watcher.statement and not p.held_out]
-        held_out = not getattr(dataset, "train", len(dataset) != ROWS[False])  # type: ignore[arg-type]
+        held_out = getattr(dataset, "train", None) is False
         if len(own) >= EPOCHS * 2 or (not held_out and sum(p.trained for p in own) >= EPOCHS):
             raise Enough
         with torch._C.DisableTorchFunction():
@@ -98,12 +98,16 @@ def prepare() -> Watcher:
             rows[BATCHES - 1 : -1] = []
             few = data.DataLoader(dataset, batch_sampler=rows, collate_fn=loader.collate_fn)
             batches = list(iterate(few))
-        return Batches(watcher.serve(batches, len(dataset), held_out))  # type: ignore[arg-type]
+        sizes = {len(part) for part in (dataset, loader.sampler) if isinstance(part, Sized)}
+        return Batches(watcher.serve(batches, sizes, held_out))
 
     def random_split(dataset: Any, lengths: Sequence[float], *args: Any, **kwargs: Any) -> object:
         if isinstance(dataset, FashionMNIST) and sum(lengths) > len(dataset):
             lengths = [length / (sum(lengths) + 1e-9) for length in lengths]
         return split(dataset, lengths, *args, **kwargs)
+
+    def fashion_mnist(resize: loaders.Size = None) -> list[loaders.Images]:
+        return [loaders.Images(*sample(train), train, resize) for train in ROWS]
 
     def nothing(*_: object, **__: object) -> None: ...
 
@@ -115,10 +119,7 @@ def prepare() -> Watcher:
         (data.dataset, dict(random_split=random_split)),
         (datasets, dict(FashionMNIST=FashionMNIST, MNIST=FashionMNIST)),
         (datasets.mnist, dict(FashionMNIST=FashionMNIST, MNIST=FashionMNIST)),
-        (
-            loaders,
-            dict(fashion_mnist=lambda size=None: [loaders.Images(*sample(t), size) for t in ROWS]),
-        ),
+        (loaders, dict(fashion_mnist=fashion_mnist)),
         (matplotlib, dict(use=nothing)),
         (
             plt,

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -19,7 +19,8 @@ import numpy as np
 from ..findings import TRAINING, Result, Stop
 from ..functions.calling import describe
 from ..functions.diagnosis import diagnose
-from . import folders, search
+from . import company, search
+from .folders import NOTHING, Job
 from .loading import Output, Submission
 from .source import Source
 
@@ -27,15 +28,6 @@ from .source import Source
 CHANGES = {"os.remove": [0], "os.rename": [0, 1], "os.mkdir": [0], "os.rmdir": [0]}
 CHANGES |= {"os.truncate": [0], "shutil.rmtree": [0], "os.symlink": [1], "os.link": [0, 1]}
 Task = tuple[str | None, Callable[[], Result | None]]
-
-
-@dataclass
-class Job:
-    file: str
-    function: str | None
-    kind: str | None
-    done: int = 0  # tasks that an earlier process finished, or died in
-    rows: list[Result] = field(default_factory=list)
 
 
 def warm_up(source: Source) -> None:
@@ -64,7 +56,7 @@ def work(job: Job, home: str, pipe: Connection) -> None:
     try:
         source = Source(Path(job.file))
         warm_up(source)
-        path = folders.copy_own_files(source, Path(home).resolve())
+        path = company.copy(source.path, source.text, [*source.helpers], Path(home).resolve())
         confine(path)
         submission = Submission(source, path, partial(send, "clock"))
         send("clock", True)
@@ -120,7 +112,7 @@ def tasks(job: Job, submission: Submission, send: Callable[..., None]) -> Iterat
     elif not found:
         causes = [finding["message"].partition(";")[0] for finding in notes.findings]
         cause = [*causes, "name another with FILE:FUNCTION"][0]
-        raise Stop("no-function", f"{folders.nothing()} ({cause})")
+        raise Stop("no-function", f"{NOTHING} ({cause})")
 
 
 def load(submission: Submission, wanted: str | None, notes: Result) -> None:

@@ -1,13 +1,16 @@
 """Judge the passes that one statement of a program made: each model's first epoch, and the log."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..findings import Result
-from . import reports, wiring
+from . import reports, slopes, wiring
 from .watching import Pass, root
 
 MODELS = 8  # judged in one statement, at most
-OF_THE_LOSS = {code for code, *_ in wiring.MISTAKES} | {"wrong-gradient", "one-batch"}
+OF_THE_LOSS = {code for code, *_ in slopes.MISTAKES} | {"wrong-gradient", "one-batch"}
+OTHER_LOSSES = {"label smoothing", "class weights"}
 
 
 def training(passes: Sequence[Pass], raised: bool, idle: bool) -> list[Pass]:
@@ -25,6 +28,16 @@ def training(passes: Sequence[Pass], raised: bool, idle: bool) -> list[Pass]:
 def judge(epochs: Sequence[Pass], result: Result) -> None:
     if epochs[0].served == 1 < epochs[0].batches:
         result.add("one-batch", "each epoch ends after one batch: is a return indented too far?")
+    if any(served.held_out and served.moved for served in epochs):
+        result.add("wrong-batch", "it trains on the test set")
+    if epochs[0].batches == 1:  # then each epoch is one step
+        steps = [
+            step
+            for served in epochs[:6]
+            if served.model is epochs[0].model
+            for step in served.steps
+        ]
+        epochs = [replace(epochs[0], steps=steps)]
     firsts: dict[object, Pass] = {}
     for served in epochs:  # a model that gets new tensors at each step is known by its loop
         lasting = root(served.steps[-1].forward.W) is served.model
@@ -35,9 +48,10 @@ def judge(epochs: Sequence[Pass], result: Result) -> None:
             result.note(f"SGD at rate {rule.rate:.3g}{momentum}")
 
 
-def judge_log(passes: Sequence[Pass], printed: str, sizes: set[int], result: Result) -> None:
+def judge_log(passes: Sequence[Pass], printed: str, source: str, result: Result) -> None:
     """A loss that is not plain cross-entropy has no true value to be set against."""
-    other = OF_THE_LOSS & set(result.codes) or "label smoothing" in result.conventions
-    other = other or any(served.penalised for served in passes)
+    marks = OF_THE_LOSS & {*result.codes} | OTHER_LOSSES & {*result.conventions}
+    other = bool(marks) or any(served.penalised for served in passes)
+    sizes = {int(size) for size in re.findall(r"\b\d\d?_?000\b", source)}
     series = reports.printed(printed) | reports.plotted()
     reports.judge({k: v for k, v in series.items() if not (other and k[1])}, passes, sizes, result)

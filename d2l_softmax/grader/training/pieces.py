@@ -119,7 +119,7 @@ class Own(Network):
         few = [first, *itertools.islice(full, 4), *[(X[::3], y[::3])] * (len(y) > 1)]
         self.mode(True)
         with Watcher() as watcher:
-            for X, y in watcher.serve(few, 0, False):
+            for X, y in watcher.serve(few, set(), False):
                 assert watcher.current
                 out, O = self.run(X, watcher.current[1])
                 take_step(values := self.loss(out, y), self.updater, len(y))

@@ -14,6 +14,9 @@ NAME = r"(?i)(?:([a-z]*)[ _])?(?:(loss|损失值?)|(?:acc(?:uracy)?(?![a-z])|准
 FIGURE = re.compile(NAME + r"(?: on [a-z ]+)?[ \t:=：为是(]*(?:tensor\()?(-?\d+\.(\d+))(?![\de])")
 # The first edition's own loop divides a mean loss by the number of rows again, and prints this.
 FIRST_EDITION = re.compile(r"epoch \d+, loss 0\.0\d{3}, train acc")
+BY_CLASS = re.compile(
+    r"(?i)\bclass\b|类|label|shirt|trouser|pullover|dress|coat|sandal|sneaker|bag|boot"
+)
 Series = dict[tuple[str, bool], list[tuple[float, float]]]  # (label, is a loss) -> value, rounding
 
 
@@ -21,7 +24,8 @@ def printed(text: str) -> Series:
     series: Series = {}
     for line in text.splitlines():
         found = list(FIGURE.finditer(line))
-        if len(found) == len(re.findall(NAME, line)):  # or the names and numbers do not pair up
+        paired = len(found) == len(re.findall(NAME, line))
+        if paired and not BY_CLASS.search(line):
             for match in found[bool(FIRST_EDITION.search(line)) :]:
                 label = line[match.start() : match.start(3)].strip(" :=：(")
                 value = float(match[3]), 10.0 ** -len(match[4])
@@ -53,7 +57,7 @@ def judge(series: Series, passes: Sequence[Pass], sizes: set[int], result: Resul
         return  # it has diverged, and a plain softmax has overflowed
     for (label, loss), values in series.items():
         ways = [
-            [way for table in pair for way in _ways(table, served.rows, sizes, loss)]
+            [way for table in pair for way in _ways(table, served, sizes, loss)]
             for pair, served in zip(scores, passes)
         ]
         misses = []
@@ -65,7 +69,7 @@ def judge(series: Series, passes: Sequence[Pass], sizes: set[int], result: Resul
                     near = way[[-1, *starts][k] + 1 : [*starts, None][k + 1]]
                 misses[-1] += not _among(value, rounding, torch.cat(near), loss)
         if min(misses) <= len(values) / 2:
-            result.note(f"a true {'loss' if loss else 'accuracy'} reported")
+            result.note(f'"{label}" is true')
         else:
             tested = label.lower().startswith(("test", "val")) or not starts
             total, right, rows = scores[-1 if tested else starts[-1]][0].sum(0).tolist()
@@ -83,12 +87,14 @@ def _among(value: float, rounding: float, truths: Tensor, loss: bool) -> bool:
     return bool((torch.cat(gaps) <= torch.cat([0.03 * truths] * 2)).any())
 
 
-def _ways(table: Tensor, rows: int, sizes: set[int], loss: bool) -> Iterator[Tensor]:
+def _ways(table: Tensor, served: Pass, sizes: set[int], loss: bool) -> Iterator[Tensor]:
     """The figure after each step, for each way of averaging that is right on the whole data."""
     sums, n = table[:, 0 if loss else 1], table[:, 2]
     means, N, k = sums / n, n[0], torch.arange(1, len(n) + 1)
+    whole = 10000 if served.held_out else 60000
+    counts = torch.tensor([whole, *sizes, *served.sizes, *(rows // N * N for rows in served.sizes)])
     yield means
     yield from [sums, sums.cumsum(0), means.cumsum(0)] * loss  # a total is a true figure too
     for total in sums.cumsum(0), means.cumsum(0) * N:
         yield from (total / count for count in (n.cumsum(0), k * N, (k - 1).clamp(min=1) * N))
-        yield from (total[-1:] / count for count in (rows, rows // int(N) * int(N), *sizes))
+        yield total[-1] / counts[counts > 0]

@@ -3,10 +3,11 @@
 import inspect
 import os
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -16,8 +17,9 @@ from torch.overrides import TorchFunctionMode
 
 from ..functions.calling import on_cpu
 
-PRODUCTS = {"matmul", "mm", "linear", "addmm"}
-LAYERS = {"add", "relu", "leaky_relu", "tanh", "sigmoid", "batch_norm", "layer_norm", "dropout"}
+PRODUCTS = {"matmul", "mm", "linear", "addmm", "einsum"}
+LAYERS = {"add", "batch_norm", "layer_norm", "dropout"}
+RATES = "lr", "LR", "learning_rate", "LEARNING_RATE", "eta"
 SCALINGS = {"mul", "div"}  # by a positive number, as a temperature is
 
 
@@ -45,6 +47,12 @@ class Forward:
     @classmethod
     def of(cls, name: str, args: Sequence[Any], out: Tensor, N: int) -> "Forward | None":
         """None if the product is not of N examples with a matrix."""
+        if name == "einsum":
+            pair = args[1] if isinstance(args[1], list | tuple) else args[1:]
+            if len(pair) != 2 or out.ndim != 2 or len(out) != N:
+                return None
+            H, W = pair if len(pair[0]) == N else pair[::-1]
+            args = H, W.T if W.shape[1:] != out.shape[1:] and W.ndim == 2 else W
         H, W = args[1:3] if name == "addmm" else args[:2]
         b = args[0] if name == "addmm" else [*args, None][2]
         if W.ndim != 2 or H.ndim < 2:
@@ -165,14 +173,27 @@ class Pass:
 
     statement: int
     batches: int
-    rows: int  # of the whole data set
+    sizes: set[int]  # of the whole data set, and of its sampler
     held_out: bool
     site: list[tuple[str, int]]  # the files and lines that asked for it, innermost first
     steps: list[Tracing] = field(default_factory=list)
     served: int = 0
     finished: bool = False
-    trained: bool = False
+    moved: bool = False
+    trained: bool = False  # it moved a parameter, or called backward()
     code: set[CodeType] = field(default_factory=set)  # the functions that its first step ran
+    stated: set[float] = field(default_factory=set)  # the learning rates that those spelt out
+
+    def overhear(self, frame: FrameType | None) -> None:
+        """Note who made a call in the first step: the frame and its callers."""
+        numbers: list[object] = (
+            [c for c in frame.f_code.co_consts if isinstance(c, float)] if frame else []
+        )
+        while frame:
+            self.code.add(frame.f_code)
+            numbers += [frame.f_locals.get(name, frame.f_globals.get(name)) for name in RATES]
+            frame = frame.f_back
+        self.stated.update(number for number in numbers if isinstance(number, int | float))
 
     def close(self) -> None:
         """A step's change is what the next one sees, since a loop may make new tensors."""
@@ -183,8 +204,8 @@ class Pass:
                 for param, value in zip(step.parameters, now):
                     param.change = value - param.before
         changes = (param.change for step in self.steps for param in step.parameters)
-        moved = any(change is not None and bool(change.any()) for change in changes)
-        self.trained = moved or any(step.backward for step in self.steps)
+        self.moved = any(change is not None and bool(change.any()) for change in changes)
+        self.trained = self.moved or any(step.backward for step in self.steps)
 
     @property
     def built_in(self) -> bool:
@@ -203,7 +224,7 @@ class Pass:
         found = [p.gradient for p in step.parameters if p.live is self.model]
         if step.slope is None or not found or found[0] is None:
             return False
-        plain = step.forward.H.detach().flatten(1).T @ step.slope
+        plain = step.forward.H.detach().flatten(1).T.to(found[0]) @ step.slope.to(found[0])
         return not torch.isclose(plain.norm(), found[0].norm(), rtol=1e-6)
 
     def scores(self, which: int) -> Tensor:
@@ -222,14 +243,15 @@ class Watcher(TorchFunctionMode):
         self.cpu, self.statement = cpu, 0
         self.passes: list[Pass] = []
         self.current: tuple[Pass, Tracing] | None = None
-        self.unwatched: set[int] = set()  # statements with a product outside any served batch
+        self.unwatched: Counter[int] = Counter()  # by statement: products outside any served batch
+        self.differentiated = False
 
-    def serve(self, batches: Sequence[Any], rows: int, held_out: bool) -> Iterator[Any]:
+    def serve(self, batches: Sequence[Any], sizes: set[int], held_out: bool) -> Iterator[Any]:
         site = [
             (frame.f_code.co_filename, line)
             for frame, line in traceback.walk_stack(inspect.currentframe())
         ]
-        served, outer = Pass(self.statement, len(batches), rows, held_out, site), self.current
+        served, outer = Pass(self.statement, len(batches), sizes, held_out, site), self.current
         self.passes.append(served)
         try:
             for batch in batches:
@@ -252,21 +274,29 @@ class Watcher(TorchFunctionMode):
     ) -> object:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         call = partial(on_cpu, func, args, kwargs) if self.cpu else partial(func, *args, **kwargs)
+        self.differentiated |= name in ("backward", "grad")
         if not self.current:
-            self.unwatched |= {self.statement} if name in PRODUCTS else set()
+            self.unwatched.update([self.statement] * (name in PRODUCTS))
             return call()
         served, step = self.current
-        frame = None if served.steps else inspect.currentframe()
-        while frame := frame and frame.f_back:
-            served.code.add(frame.f_code)
+        if not served.steps and (frame := inspect.currentframe()):
+            served.overhear(frame.f_back)
         if name in ("backward", "grad"):
             return step.differentiate(call)
         step.see(name, [*args, *kwargs.values()], out := call())
         return out
 
 
-def _labels(batch: Iterable[object]) -> Tensor | None:
-    """A batch is watched if it is (X, class labels)."""
-    y = batch[1] if isinstance(batch, list | tuple) and len(batch) == 2 else None
-    whole = isinstance(y, Tensor) and not y.is_floating_point() and y.shape[1:] in ((), (1,))
-    return y.flatten().long().clone() if isinstance(y, Tensor) and whole else None
+def _labels(batch: object) -> Tensor | None:
+    """The class labels in a batch, which may be one-hot rows."""
+    parts = batch.values() if isinstance(batch, dict) else batch
+    for y in parts if isinstance(parts, Iterable) and not isinstance(parts, Tensor) else ():
+        if isinstance(y, Tensor) and not y.is_floating_point() and y.shape[1:] in ((), (1,)):
+            return y.flatten().long().clone()
+        if (
+            isinstance(y, Tensor)
+            and y.ndim == 2
+            and bool((y == y.amax(1, True)).sum() == y.sum() == len(y))
+        ):
+            return y.argmax(1) if y.shape[1] > 1 else None
+    return None

@@ -1,11 +1,10 @@
-"""Name what is wrong with a pass of training, in two links.
+"""Name what is wrong with a pass of training: its loss, then each parameter's update.
 
-The loss: the derivative that reached the logits must be a multiple of softmax(O) - Y.
-The update: SGD obeys change = -rate gradient + momentum last change - shrink parameter.
+SGD obeys change = -rate gradient + momentum last change - shrink parameter.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -13,37 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..findings import Result
+from .slopes import judge_loss, slope_of, solve
 from .watching import Parameter, Pass, Tracing
 
 SLOW, FAST = 0.01, 2  # a rate outside these on pixels is a slip, if the batch size explains it
-Formula = Callable[[Tensor, Tensor], Tensor]
-MISTAKES: list[tuple[str, str, Formula]] = [
-    (
-        "softmax-twice",
-        "softmax is applied twice: the built-in loss takes logits, not probabilities",
-        lambda O, y: F.cross_entropy(O.softmax(1), y),
-    ),
-    (
-        "wrong-axis",
-        "softmax normalises over the examples instead of over each example's classes",
-        lambda O, y: F.nll_loss(O.log_softmax(0), y),
-    ),
-    (
-        "missing-log",
-        "the loss takes no logarithm of the probability",
-        lambda O, y: F.nll_loss(O.softmax(1), y),
-    ),
-    (
-        "not-normalised",
-        "the logits reach the loss without softmax's division",
-        lambda O, y: F.nll_loss(O, y),
-    ),
-    (
-        "wrong-index",
-        "the loss picks whole columns, as y_hat[:, y] does, instead of each row's own label",
-        lambda O, y: -O.log_softmax(1)[:, y].mean(),
-    ),
-]
 
 
 @dataclass
@@ -57,24 +29,6 @@ class Rule:
     meant: float = 0  # the rate without the slip, if there is one
 
 
-def solve(target: Sequence[Tensor], *terms: Sequence[Tensor]) -> tuple[list[float], float]:
-    """The least-squares weight of each term, and the share of the target that they leave."""
-    b, *columns = (
-        torch.cat([t.flatten() for t in part]).cpu().double() for part in (target, *terms)
-    )
-    A = torch.stack(columns, 1)
-    if not (A.isfinite().all() and b.isfinite().all() and b.any()):
-        return [0.0] * len(terms), math.inf
-    x = torch.linalg.lstsq(A, b, driver="gelsd").solution
-    return x.tolist(), float((A @ x - b).norm() / b.norm())
-
-
-def slope_of(formula: Formula, step: Tracing) -> Tensor:
-    with torch.enable_grad():
-        O = step.forward.logits.cpu().double().requires_grad_()
-        return torch.autograd.grad(formula(O, step.y.cpu()), O)[0]
-
-
 def diagnose(served: Pass, result: Result) -> list[Rule | None]:
     """Add the findings. Gives each parameter's rule, or None where that is not SGD."""
     steps = served.steps
@@ -82,7 +36,7 @@ def diagnose(served: Pass, result: Result) -> list[Rule | None]:
     shapes = [[param.before.shape for param in step.parameters] for step in steps]
     steps = [step for step, own in zip(steps[: next(wild, None)], shapes) if own == shapes[0]]
     loss = Result("", None, conventions=result.conventions)
-    scales = [_judge_loss(step, loss) for step in reversed(steps)][::-1]
+    scales = [judge_loss(step, loss) for step in reversed(steps)][::-1]
     for finding in loss.findings[:1]:  # the last step's: at zero weights, mistakes look alike
         result.add(finding["code"], finding["message"])
     histories = list(zip(*(step.parameters for step in steps)))
@@ -104,36 +58,8 @@ def diagnose(served: Pass, result: Result) -> list[Rule | None]:
         elif unmoved and not all(still):
             result.add("no-update", f"{first.name} is never updated")
         elif all(scales) and not unmoved:
-            rules[-1] = _judge_update(steps, history, scales, served.built_in, result)
+            rules[-1] = _judge_update(steps, history, scales, served, result)
     return [next(filter(None, rules), None) if k in idle else r for k, r in enumerate(rules)]
-
-
-def _judge_loss(step: Tracing, result: Result) -> float:
-    """What the mean loss's gradient was multiplied by, such as N for a sum. 0 if unknown."""
-    if step.slope is None:
-        return 1
-    theirs, right = step.slope.cpu(), slope_of(F.cross_entropy, step)
-    # A padded logarithm is right but for the rows whose label is very unlikely.
-    likely = step.forward.logits.cpu().softmax(1).gather(1, step.y.cpu()[:, None])[:, 0] > 0.01
-    rows = likely if likely.any() else ~likely
-    (scale,), left = solve([theirs[rows]], [right[rows]])
-    if left < 1e-4:
-        return scale
-    smooth = slope_of(lambda O, y: F.cross_entropy(O, y, label_smoothing=1), step)
-    (sharp, flat), rest = solve([theirs], [right], [smooth])
-    if rest < 1e-5 and 0 < flat / (sharp + flat) <= 0.5:
-        result.note("label smoothing")
-        return sharp + flat
-    for code, words, formula in MISTAKES:
-        (factor,), rest = solve([theirs], [slope_of(formula, step)])
-        if rest < min(1e-3, left / 10):
-            result.add(code, words)
-            return factor
-    if left < 0.02:
-        return scale
-    why = "is not cross-entropy's" if theirs.isfinite().all() else "is NaN or infinite"
-    result.add("wrong-gradient", f"the loss's derivative by the logits {why}")
-    return 0
 
 
 def _gradient(step: Tracing, param: Parameter, scale: float) -> Tensor:
@@ -148,7 +74,7 @@ def _judge_update(
     steps: Sequence[Tracing],
     history: Sequence[Parameter],
     scales: list[float],
-    built_in: bool,
+    served: Pass,
     result: Result,
 ) -> Rule | None:
     N, name = len(steps[0].y), history[0].name
@@ -182,10 +108,8 @@ def _judge_update(
     decays = rule and 0.3 < rule.momentum < 0.995
     if (stale and not gathers and not decays) or (rule and abs(rule.momentum - 1) < 0.005):
         result.add("grad-not-cleared", "the gradients are never cleared, so they add up")
-    elif not rule and built_in:
-        result.note("an optimiser other than SGD")
     elif not rule:
-        _judge_other(history[0], changes, downhill, result)
+        _judge_other(history[0], changes, downhill, served.built_in, result)
     if not rule:
         return None
     if full < len(sizes):
@@ -193,23 +117,27 @@ def _judge_update(
         ratio = solve([own], [downhill[-1]])[0][0] / rule.rate
         power = math.log(ratio) / math.log(sizes[-1] / N) if ratio > 0 else 0
         rule.power = round(power) if abs(power - round(power)) < 0.05 else 0
-    rule.meant = _judge_rate(rule, N, result)
+    rule.meant = _judge_rate(rule, N, served.stated, result)
     rule.momentum *= rule.momentum < 0.995
     rule.power *= math.isclose(rule.meant, abs(rule.rate), rel_tol=0.01)
     return rule
 
 
 def _judge_other(
-    param: Parameter, changes: Sequence[Tensor], downhill: Sequence[Tensor], result: Result
+    param: Parameter,
+    changes: Sequence[Tensor],
+    downhill: Sequence[Tensor],
+    built_in: bool,
+    result: Result,
 ) -> None:
     """Adam and its kin, or clipped steps: each weight's first move is with its own gradient."""
     first = next(i for i, change in enumerate(changes) if change.any())
     change, wanted = changes[first].flatten(), sum(downhill[1 : first + 1], downhill[0]).flatten()
     share = float(wanted.abs()[change * wanted > 0].sum() / wanted.abs().sum())
     shaped = min(solve([change], [form])[1] for form in (wanted, wanted.sign())) < 0.05
-    if share > 0.95 and (shaped or not param.derived):
-        result.note("an optimiser other than SGD")
-    elif share < 0.05:
+    if share > (0.05 if built_in else 0.95) and (shaped or not param.derived):
+        result.note("steps other than plain SGD's")
+    elif share <= 0.05:
         result.add("wrong-sign", "the update goes uphill: subtract the gradient")
     elif param.derived:
         result.add("wrong-gradient", f"{param.name} does not move along its gradient")
@@ -217,11 +145,19 @@ def _judge_other(
         result.add("wrong-update", f"{param.name} does not move along its gradient")
 
 
-def _judge_rate(rule: Rule, N: int, result: Result) -> float:
-    """People choose round rates, so one that is round only once N is taken out holds a slip."""
+def _judge_rate(rule: Rule, N: int, stated: set[float], result: Result) -> float:
+    """People choose round rates, so one that is round, or stated, only without N holds a slip."""
 
     def is_round(value: float) -> bool:
         return math.isclose(value, float(f"{value:.2g}"), rel_tol=3e-4)
+
+    def is_stated(value: float) -> bool:
+        return any(math.isclose(value, number, rel_tol=3e-4) for number in stated)
+
+    def is_meant(value: float) -> bool:
+        return not is_stated(rate) and (
+            is_stated(value) or (is_round(value) and not is_round(rate))
+        )
 
     rate, meant = abs(rule.rate), abs(rule.rate)
     steps = f"each step is {rate:.3g} times the mean gradient"
@@ -232,10 +168,10 @@ def _judge_rate(rule: Rule, N: int, result: Result) -> float:
     elif N > 1 and rate > 0.99 * N and (is_round(rate / N) or is_round(rate / N**2)):
         result.add("batch-size-as-rate", f"the batch size, {N}, is used as the rate: {steps}")
         meant = 0.1
-    elif rate > FAST and (rule.power > 0 or (is_round(rate / N) and not is_round(rate))):
+    elif rate > FAST and (rule.power > 0 or is_meant(rate / N)):
         result.add("missing-mean", f"the summed gradient is never divided by {N}: {steps}")
         meant = rate / N
-    elif rate < SLOW and (rule.power < 0 or (is_round(rate * N) and not is_round(rate))):
+    elif rate < SLOW and (rule.power < 0 or is_meant(rate * N)):
         result.add("double-mean", f"the gradient is divided by the batch size twice: {steps}")
         meant = rate * N
     return float(f"{meant:.4g}")
