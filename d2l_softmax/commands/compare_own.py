@@ -21,7 +21,7 @@ from ..grader.findings import TRAINING, Result, Stop
 from ..grader.functions.calling import describe
 from ..grader.training.belongings import Belongings
 from ..grader.training.pieces import BuiltIn, Own
-from ..grader.training.watching import leaves
+from ..grader.training.steps import leaves
 from ..grader.training.wiring import Rule
 from .comparison import Comparison, side_by_side
 

@@ -21,7 +21,6 @@ WORDS = {
     "evaluation": "evaluation",
 }
 PAIRS = "logits", "loss", "count", "grad", "update"  # of every step
-SIZES = "slope", "before", "kink"  # of every step too, and they set its limits
 HELD_VALUES = 2**19  # past this, what is held is boiled down to a few numbers a step
 WILD = 1e15  # where both tracks pass this, the run has diverged and there is nothing to judge
 
@@ -40,7 +39,10 @@ class Ledger:
         self.others: list[tuple[str, int, float, Tensor]] = []
 
     def step(self, ours: list[Tensor], theirs: list[Tensor], sizes: list[Tensor]) -> None:
-        """Note one step's PAIRS from each track, and its SIZES. None of them may change later."""
+        """Note one step's PAIRS from each track. None of them may change later.
+
+        `sizes` set the step's limits: the loss's slope, the weights before it, and any kink.
+        """
         if self.held and self.held[0][0].shape != ours[0].shape:
             self.boil()
         self.held.append(ours + theirs + sizes)
@@ -57,7 +59,7 @@ class Ledger:
         self.first_failures[name] = min(step, self.first_failures.get(name, step))
 
     def boil(self) -> None:
-        """For each step: every pair's gap and both sides' sizes, the SIZES, and the rows."""
+        """For each step: every pair's gap and both sides' sizes, the `sizes`, and the rows."""
         if not self.held:
             return
         parts = [torch.stack(same).view(len(same), -1) for same in zip(*self.held)]

@@ -28,6 +28,12 @@ def imported(text: str) -> set[str]:
     return set(re.findall(r"\w+", re.sub(r"\bas +\w+", "", " ".join(modules))))
 
 
+def _importable(entry: Path, names: set[str]) -> bool:
+    """A folder that only shares a module's name, as /sys does, is not walked."""
+    inside = os.listdir(entry) if os.path.isdir(entry) and os.access(entry, os.R_OK) else []
+    return os.path.isfile(entry) or any(name.endswith(".py") or name in names for name in inside)
+
+
 def helpers(path: Path, text: str) -> dict[Path, str]:
     """The modules that a file imports, from its own folder or the two above, and their text."""
     found: dict[Path, str] = {}
@@ -35,7 +41,9 @@ def helpers(path: Path, text: str) -> dict[Path, str]:
     while waiting:
         seen.add(name := waiting.pop())
         entries = (base / entry for base in path.parents[:3] for entry in (f"{name}.py", name))
-        for file in (file for entry in entries for file in code_in(entry)):
+        for file in (
+            f for entry in entries if _importable(entry, seen | waiting) for f in code_in(entry)
+        ):
             with contextlib.suppress(OSError):
                 if file.suffix == ".py" and file != path and file.stat().st_size <= LARGEST:
                     found[file] = file.read_text("utf-8", "replace")

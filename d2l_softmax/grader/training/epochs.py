@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from ..findings import Result
 from . import reports, slopes, wiring
-from .watching import Pass, root
+from .steps import root
+from .watching import Pass
 
 MODELS = 8  # judged in one statement, at most
 OF_THE_LOSS = {code for code, *_ in slopes.MISTAKES} | {"wrong-gradient", "one-batch"}

@@ -14,7 +14,8 @@ from ...engine.learners import Learner, Scores
 from ...engine.lockstep import flat
 from ...tracks import concise
 from ..findings import Result, Stop
-from .watching import Forward, Step, Watcher, leaves
+from .steps import Forward, Step, leaves
+from .watching import Watcher
 from .wiring import Rule, diagnose
 
 QUANTITIES = "loss", "grad", "update"

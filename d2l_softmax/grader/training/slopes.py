@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..findings import Result
-from .watching import Tracing
+from .steps import Tracing
 
 Formula = Callable[..., Tensor]
 MISTAKES: list[tuple[str, str, Formula]] = [

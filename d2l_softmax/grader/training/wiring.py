@@ -13,7 +13,8 @@ from torch import Tensor
 
 from ..findings import Result
 from .slopes import judge_loss, slope_of, solve
-from .watching import Parameter, Pass, Tracing
+from .steps import Parameter, Tracing
+from .watching import Pass
 
 SLOW, FAST = 0.01, 2  # a rate outside these on pixels is a slip, if the batch size explains it
 
