@@ -57,8 +57,8 @@ class Pass:
             if [value.shape for value in now] == [p.before.shape for p in step.parameters]:
                 for param, value in zip(step.parameters, now):
                     param.change = value - param.before
-        changes = (param.change for step in self.steps for param in step.parameters)
-        self.moved = any(change is not None and bool(change.any()) for change in changes)
+        sound = (p for step in self.steps for p in step.parameters if p.before.isfinite().all())
+        self.moved = any(p.change is not None and bool(p.change.any()) for p in sound)
         self.trained = self.moved or any(step.backward for step in self.steps)
 
     @property
