@@ -16,6 +16,7 @@ from ..base.errors import InputError
 from ..base.folders import Destination
 from ..base.report import Json, Progress, Table
 from ..engine.fit import Entry, Trace, fit
+from ..engine.ledger import WORDS
 from ..engine.problem import Problem
 from ..grader.findings import TRAINING, Result, Stop
 from ..grader.functions.calling import describe
@@ -44,10 +45,9 @@ class OwnComparison(Comparison):
         return False if self.findings else super().agree
 
     def conclude(self, problem: Problem) -> None:
-        for name, step in self.first_failures.items() if not self.findings else ():
-            words = "gradient" if name == "grad" else name
-            self.row.add(CAUSES[name], f"the {words} departs from PyTorch's at step {step:,}")
-            break
+        if self.first_failures and not self.findings:
+            name, step = next(iter(self.first_failures.items()))
+            self.row.add(CAUSES[name], f"the {WORDS[name]} departs from PyTorch's at step {step:,}")
 
     def verdict(self) -> str:
         if self.findings:

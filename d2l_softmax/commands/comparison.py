@@ -34,13 +34,9 @@ class Comparison(Outcome):
             run.status if run.history or run.message else "interrupted"
             for run in self.runs.values()
         }
-        return (
-            "diverged"
-            if "diverged" in states
-            else "was interrupted"
-            if "interrupted" in states
-            else None
-        )
+        if "diverged" in states:
+            return "diverged"
+        return "was interrupted" if "interrupted" in states else None
 
     @property
     def ok(self) -> bool:

@@ -55,10 +55,8 @@ class Program:
         self.judge_errors()
         if not self.judged and not self.result.findings:
             used, errors = submission.importer.used, submission.errors
-            if self.watcher.differentiated or self.watcher.unwatched.total() > 5:
-                self.result.add("not-judged", _lacks(used) or UNFOLLOWED)
-            elif used:
-                self.result.add("not-judged", _lacks(used))
+            if used or self.watcher.differentiated or self.watcher.unwatched.total() > 5:
+                self.result.add("not-judged", _lacks(used) if used else UNFOLLOWED)
             elif self.watcher.passes or "mnist" in submission.source.text.lower():
                 why = "".join(f", and {error.message}" for error in errors[:1])
                 self.result.add("no-training", f"it never trains{why}")
@@ -180,4 +178,4 @@ class Program:
 
 
 def _lacks(missing: list[str]) -> str:
-    return f"it needs {missing[-1]}, which is not there" if missing else ""
+    return f"it needs {missing[-1]}, which is not there"

@@ -110,7 +110,7 @@ def tasks(job: Job, submission: Submission, send: Callable[..., None]) -> Iterat
     if training:
         yield TRAINING, lambda: training
     elif not found:
-        causes = [finding["message"].partition(";")[0] for finding in notes.findings]
+        causes = [error.message for error in submission.errors if notes.findings]
         cause = [*causes, "name another with FILE:FUNCTION"][0]
         raise Stop("no-function", f"{NOTHING} ({cause})")
 

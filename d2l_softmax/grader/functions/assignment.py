@@ -1,6 +1,5 @@
 """Diagnose the rest of CS231n's assignment: the loss layers, its sgd and LinearClassifier."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -8,21 +7,19 @@ import numpy as np
 from ..findings import Result, Stop
 from . import extremes, formulas
 from .book import report, scores, sizes
-from .calling import Subject, first_that_works, subjects, to_array
+from .calling import Subject, first_that_works, pair, subjects, to_array
 from .course import FORMULAS, probes
 from .fitting import close, example
+
+LAYOUTS = np.array, np.transpose  # today's, then 2015's, in which W and X are transposed
 
 
 def layer(kind: str, function: Any, result: Result) -> Subject:
     """(x, y) -> (the mean loss, its gradient by the scores x)."""
 
     def call(subject: Subject, S: np.ndarray, y: np.ndarray) -> list[Any]:
-        value = subject(x=S, y=y)
-        if not isinstance(value, tuple | list) or len(value) != 2:
-            raise Stop("wrong-shape", "it must return the pair (loss, dx)")
-        if value[0] is None and value[1] is None:
-            raise Stop("todo", "it is not written yet")
-        return [to_array(value[0], "the loss").squeeze(), to_array(value[1], "dx")]
+        loss, dx = pair(subject(x=S, y=y), "loss, dx")
+        return [to_array(loss, "the loss").squeeze(), to_array(dx, "dx")]
 
     def tables(S: np.ndarray, y: np.ndarray) -> list[formulas.Formulas]:
         losses, slopes = (table(S, np.eye(S.shape[1])[y]) for table in FORMULAS[kind])
@@ -50,11 +47,10 @@ def sgd(function: Any, result: Result) -> Subject:
     def attempt(subject: Subject) -> list[np.ndarray]:
         configs = ({"learning_rate": given["learning_rate"]} for given in inputs)
         values = [subject.run(subject.convert(w), subject.convert(dw), c) for c in configs]
-        if not all(isinstance(value, tuple | list) and len(value) == 2 for value in values):
-            raise Stop("wrong-shape", "it must return the pair (next_w, config)")
-        if values[0][0] is None:
+        updated = [pair(value, "next_w, config")[0] for value in values]
+        if updated[0] is None:
             raise Stop("todo", "it is not written yet")
-        return [to_array(value[0]) - w for value in values]
+        return [to_array(value) - w for value in updated]
 
     subject, got = first_that_works(subjects(function), attempt)
     result.conventions.append("CS231n's (w, dw, config)")
@@ -66,18 +62,13 @@ def sgd(function: Any, result: Result) -> Subject:
     return subject
 
 
-def _layouts(cls: type) -> list[tuple[Subject, Any]]:
-    """Today's layout, then 2015's, in which W and X are transposed."""
-    return list(itertools.product([Subject(cls, "NumPy")], (np.array, np.transpose)))
-
-
 def train(cls: type, result: Result) -> Subject:
     """Its loss is replaced by one that notes each call, so the loop alone is judged."""
     W, X, y = (probes()[2][name] for name in "WXy")
     lr, reg, steps, size = 0.3, 0.7, 6, 9
 
-    def attempt(choice: tuple[Subject, Any]) -> tuple[list[Any], Any]:
-        calls, model, facing = [], cls(), choice[1]
+    def attempt(facing: Any) -> tuple[list[Any], Any]:
+        calls, model = [], cls()
 
         def loss(X_batch: Any, y_batch: Any, given: float) -> tuple[float, np.ndarray]:
             if X_batch is None:
@@ -93,7 +84,7 @@ def train(cls: type, result: Result) -> Subject:
             raise Stop("wrong-shape", f"a batch has shape {calls[0][0].shape}", 0)
         return [*calls, (X, y, reg, facing(model.W))], history
 
-    (subject, _), (calls, history) = first_that_works(_layouts(cls), attempt)
+    _, (calls, history) = first_that_works(LAYOUTS, attempt)
     batches, labels, regs, weights = zip(*calls)
     rows = [(batch[:, None] == X).all(2).argmax(1) for batch in batches[:-1]]
     if list(history or ()) != list(range(1, steps + 1)) or set(regs) != {reg}:
@@ -115,26 +106,24 @@ def train(cls: type, result: Result) -> Subject:
         inputs = [{"learning_rate": lr, "grad": grad[0]} for grad in grads]
         table = [(cause, [value[0] for value in values]) for cause, values in table]
         report(result, inputs, changes[:, 0], table, [(size, *W.shape)] * steps, "the change in W")
-    return subject
+    return Subject(cls, "NumPy")
 
 
 def predict(cls: type, result: Result) -> Subject:
     W, X = probes()[1]["W"], probes()[1]["X"]
 
-    def attempt(choice: tuple[Subject, Any]) -> np.ndarray:
+    def attempt(facing: Any) -> np.ndarray:
         model = cls()
-        model.W = choice[1](W).copy()
-        return to_array(Subject(model.predict, "NumPy").run(choice[1](X).copy()))
-
-    def labels(choice: tuple[Subject, Any]) -> np.ndarray:
-        if (got := attempt(choice)).shape != (len(X),):
+        model.W = facing(W).copy()
+        got = to_array(Subject(model.predict, "NumPy").run(facing(X).copy()))
+        if got.shape != (len(X),):
             raise Stop("wrong-shape", f"it gives shape {got.shape} for {len(X)} examples")
         return got
 
-    (subject, _), got = first_that_works(_layouts(cls), labels)
+    _, got = first_that_works(LAYOUTS, attempt)
     if not got.any():
         raise Stop("todo", "it is not written yet: every prediction is 0")
     if not close(got, expected := (X @ W).argmax(1)):
         shown = example([{"scores": X @ W}], [expected], [got])
         result.add("wrong-index", "it does not give each row's highest-scoring class", shown)
-    return subject
+    return Subject(cls, "NumPy")

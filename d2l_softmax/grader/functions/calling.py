@@ -115,6 +115,15 @@ def first_that_works(attempts: Iterable[T], run: Callable[[T], Any]) -> tuple[T,
     raise max(stops, key=lambda stop: stop.progress)
 
 
+def pair(value: Any, names: str) -> tuple[Any, Any]:
+    """The two results of one of the course's functions. Its templates return two Nones."""
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise Stop("wrong-shape", f"it must return the pair ({names})")
+    if value[0] is None and value[1] is None:
+        raise Stop("todo", "it is not written yet")
+    return value[0], value[1]
+
+
 def to_array(value: Any, name: str = "the result") -> np.ndarray:
     try:
         value = value.detach().cpu().tolist() if hasattr(value, "detach") else value

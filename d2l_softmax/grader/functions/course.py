@@ -8,7 +8,7 @@ import numpy as np
 
 from ..findings import Result, Stop
 from . import extremes, formulas, penalty
-from .calling import Subject, first_that_works, subjects, to_array
+from .calling import Subject, first_that_works, pair, subjects, to_array
 from .fitting import all_close, close, example, explain
 
 Probe = dict[str, Any]  # W (D, C), X (N, D), y and reg
@@ -71,11 +71,7 @@ class Course:
 
     def __call__(self, probe: Probe) -> list[Any]:
         inputs = self.inputs(probe)
-        value = self.subject(**inputs)
-        if not isinstance(value, tuple | list) or len(value) != 2:
-            raise Stop("wrong-shape", "it must return the pair (loss, dW)")
-        if value[0] is None and value[1] is None:
-            raise Stop("todo", "it is not written yet")
+        value = pair(self.subject(**inputs), "loss, dW")
         loss, dW = to_array(value[0], "the loss"), to_array(value[1], "dW")
         if loss.size != 1:
             raise Stop(
@@ -122,8 +118,8 @@ def diagnose(kind: str, function: Any, result: Result) -> Subject:
             result.add(code, f"the {part} {words}", course.example(probes(), table[0][1], got))
     data_term_is_right = not result.findings
 
-    extra = [[a - b for a, b in zip(*pair)] for pair in zip(full, plain)]
-    if all(np.isfinite(value).all() for pair in plain for value in pair):
+    extra = [[a - b for a, b in zip(*both)] for both in zip(full, plain)]
+    if all(np.isfinite(value).all() for both in plain for value in both):
         penalty.diagnose(penalised, extra, result, course.example)
     if data_term_is_right:
         _probe_edges(course, kind, result)
