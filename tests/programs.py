@@ -324,6 +324,7 @@ RIGHT = {
     "nesterov.ipynb": edit(CONCISE, "0.02", "0.01, momentum=0.9, nesterov=True, weight_decay=0.01"),
     "smoothed_mlp.py": edit(CONCISE, "nn.Linear(784, 10)", "nn.Linear(784, 128), nn.ReLU(), nn.Dropout(), nn.Linear(128, 10)", "Loss()", "Loss(label_smoothing=0.1)", "range(100)", "range(2)"),
     "columns.ipynb": COLUMNS,
+    "odd_classes.py": "import abc\nclass Base(abc.ABC):\n    @abc.abstractmethod\n    def fit(self): ...\nclass Log(dict):\n    def add(self, x): ...\n" + LOOP,
     "einsum.ipynb": edit(LOOP, "X.flatten(1) @ W", "tf.einsum('nd,dc->nc', X.flatten(1), W)"),
     "by_class.py": LOOP + "for X, y in loader: X.flatten(1) @ W\nprint('Trouser accuracy: 0.999')",
     "weighted.ipynb": edit(CONCISE, "Loss()", "Loss(torch.linspace(0.5, 2, 10))", "range(100)", "range(2)"),

@@ -208,6 +208,10 @@ def test_a_cs231n_assignment_is_judged_whole_and_its_other_scripts_are_left():
         "layer": (("/ len(y)", ""), "missing-mean"),
         "rate": (('config["learning_rate"] * ', ""), "missing-lr"),
         "uphill": (("self.W -=", "self.W +="), "wrong-sign"),
+        "one row": (
+            ("self.W -= learning_rate * grad", "self.W[0] -= learning_rate * grad[0]"),
+            "wrong-value",
+        ),
         "labels": (("y[rows]", "y[:batch_size]"), "wrong-batch"),
         "same": (("np.random.choice(len(X), batch_size)", "np.arange(batch_size)"), "one-batch"),
         "least": (("argmax", "argmin"), "wrong-index"),

@@ -1,5 +1,6 @@
 """Find the functions to judge in a file that has run: by name, or else by what they do."""
 
+import contextlib
 import inspect
 import re
 from collections.abc import Callable, Iterator
@@ -75,8 +76,10 @@ def _methods(submission: Submission) -> Iterator[tuple[str, Any]]:
             elif isinstance(member, staticmethod):
                 yield f"{cls.__name__}.{name}", function
             elif name[0] != "_" and parameters(function):
-                owner = next((v for v in values if type(v) is cls), None) or object.__new__(cls)
-                yield f"{cls.__name__}.{name}", MethodType(function, owner)
+                owners = [value for value in values if type(value) is cls]
+                with contextlib.suppress(TypeError):  # an abstract class has no instance
+                    owner = owners[0] if owners else object.__new__(cls)
+                    yield f"{cls.__name__}.{name}", MethodType(function, owner)
 
 
 def judge(candidate: Candidate, file: str, program: bool, kind: str | None) -> Result | None:

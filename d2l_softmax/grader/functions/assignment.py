@@ -103,9 +103,8 @@ def train(cls: type, result: Result) -> Subject:
             (None, [-lr * grad for grad in grads]),
             (("missing-lr", "ignores the learning rate"), [-grad for grad in grads]),
         ]
-        inputs = [{"learning_rate": lr, "grad": grad[0]} for grad in grads]
-        table = [(cause, [value[0] for value in values]) for cause, values in table]
-        report(result, inputs, changes[:, 0], table, [(size, *W.shape)] * steps, "the change in W")
+        inputs = [{"learning_rate": lr, "grad": grad} for grad in grads]
+        report(result, inputs, list(changes), table, [(size, *W.shape)] * steps, "the change in W")
     return Subject(cls, "NumPy")
 
 
