@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 TUTORIAL = docs/tutorial.ipynb
 
-.PHONY: run test test-newest test-oldest lint bench bench-commands gpu figures
+.PHONY: run test test-newest test-oldest lint bench bench-commands bench-busy gpu figures
 
 run: $(VENV)/.installed
 	$(BIN)/d2l-softmax compare $(ARGS)
@@ -34,6 +34,9 @@ bench: $(VENV)/.with-bench
 bench-commands: $(VENV)/.installed
 	$(BIN)/python benchmarks/commands.py $(ARGS)
 
+bench-busy: $(VENV)/.installed
+	$(BIN)/python benchmarks/busy.py $(ARGS)
+
 gpu: $(VENV)/.with-test
 	$(BIN)/d2l-softmax gradcheck --data sample --device cuda > /dev/null
 	$(BIN)/pytest -q -k cuda
@@ -43,7 +46,7 @@ figures: $(VENV)/.with-test
 	runs=$$(mktemp -d) && trap 'rm -r $$runs' EXIT && \
 	$(BIN)/d2l-softmax compare --data fashion-mnist --out $$runs && \
 	$(BIN)/d2l-softmax plot $$runs --out docs/figures/compare.png && \
-	for name in templates losses regularisation; do \
+	for name in templates steps softmax losses regularisation; do \
 		$(BIN)/d2l-softmax plot $$runs --figure $$name --out docs/figures/$$name.png || exit; \
 	done
 	$(BIN)/python -c "import nbclient, nbformat as f; book = f.read('$(TUTORIAL)', 4); \

@@ -18,6 +18,7 @@ PEERS = Path(__file__).resolve().parent / "peers"
 LRS = [0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1]
 DECAYS = [0, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2]
 TARGET = 0.842
+ONE_THREAD = ", one thread"  # a peer counts at the better of its two thread counts
 GRAPHS = "scratch", "concise", "sweep"
 UNPACK = """
 from pathlib import Path
@@ -63,7 +64,9 @@ def programs(device: str) -> dict[str, list[Any]]:
         return found | graphs
     return found | {
         "book": [PEERS / "book.py", "."],
+        "tuned" + ONE_THREAD: ["OMP_NUM_THREADS=1", *tuned],
         "JAX": jax,
+        "JAX" + ONE_THREAD: ["XLA_FLAGS=--xla_cpu_multi_thread_eigen=false", *jax],
         "JAX vmap": jax + grid,
         "tuned recipe": shortest([*ours("train"), "--recipe", "tuned"], range(1, 11)),
         "scikit-learn": shortest([PEERS / "with_sklearn.py", "."], range(40, 201, 10)),
@@ -130,15 +133,23 @@ def main() -> None:
     print("| measure | ours | peer (its figure / ours) |\n|---|---|---|")
     for measure, ours, peers in ROWS:
         function, form = MEASURES[measure]
-        value = {n: median(map(function, results[n])) for n in (ours, *peers) if n in results}
+        value = {}
+        for name in ours, *peers:
+            variants = [results[n] for n in (name, name + ONE_THREAD) if n in results]
+            if variants:
+                value[name] = min(median(map(function, variant)) for variant in variants)
         if ours in value:
             mine = value.pop(ours)
             others = (f"{name} {form.format(v)} ({v / mine:.2f}x)" for name, v in value.items())
             print(f"| {measure} | {ours} {form.format(mine)} | {'; '.join(others)} |")
+    paired["tuned"] = min(paired["tuned"], paired["tuned" + ONE_THREAD], key=median)
     for track in "scratch", "concise":
-        ratio = median(theirs / mine for theirs, mine in zip(paired["tuned"], paired[track]))
-        mine, theirs = (f"{1000 * median(paired[name]):.1f} ms" for name in (track, "tuned"))
-        print(f"| epoch, paired | {track} {mine} | tuned {theirs} ({ratio:.2f}x) |")
+        others = []
+        for name in "tuned", "floor":
+            ratio = median(theirs / mine for theirs, mine in zip(paired[name], paired[track]))
+            others.append(f"{name} {1000 * median(paired[name]):.1f} ms ({ratio:.2f}x)")
+        mine = f"{1000 * median(paired[track]):.1f} ms"
+        print(f"| epoch, paired | {track} {mine} | {'; '.join(others)} |")
     for track in "scratch", "concise":
         theirs, mine = english[track]
         peer = f"torchvision {theirs:.1f} s ({theirs / mine:.1f}x)"

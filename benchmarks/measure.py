@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,11 +13,17 @@ Result = dict[str, Any]
 
 
 def run(*arguments: Any) -> Result:
-    """What `python arguments` printed as JSON, with its wall time and peak megabytes."""
+    """What `python arguments` printed as JSON, with its wall time and peak megabytes.
+
+    As in a shell, a first argument NAME=value sets a variable of the environment.
+    """
+    environment = dict(os.environ)
+    if setting := re.fullmatch(r"([A-Z_]+)=(.*)", str(arguments[0])):
+        environment[setting[1]], arguments = setting[2], arguments[1:]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         output.seek(0)

@@ -4,4 +4,4 @@ from .losses import cross_entropy_loss
 from .metrics import average, evaluate
 from .model import Model
 from .more import LOSSES
-from .train import Trainer
+from .tuning import Trainer

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # O, y -> the batch's mean loss
 
-criterion = nn.CrossEntropyLoss(ignore_index=-(2**63))  # by default it skips the label -100
+criterion = nn.CrossEntropyLoss()
 
 
 def targets(O: Tensor, y: Tensor) -> Tensor:
@@ -19,4 +19,6 @@ def targets(O: Tensor, y: Tensor) -> Tensor:
 
 def cross_entropy_loss(O: Tensor, y: Tensor) -> Tensor:
     """From logits O (N, C), and class labels (N,) or rows of probabilities (N, C)."""
-    return criterion(O, y if y.is_floating_point() else y.long())
+    if not y.is_floating_point():
+        y = y.long()
+    return criterion(O, y)

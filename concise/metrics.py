@@ -23,7 +23,9 @@ def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
     total, right, n = torch.tensor(0.0), torch.tensor(0), 0
     for X, y in batches:
         loss, count = step(X, y)
-        total, right, n = loss + total, count + right, n + len(y)
+        total = total + loss
+        right = right + count
+        n += len(y)
     return total / n, right.to(total) / n
 
 

@@ -1,11 +1,11 @@
 """The program: the command line, in a process that is its own."""
 
 from . import cli
-from .engine.process import brisk
+from .engine.process import run_with_fast_exit
 
 
 def main() -> None:
-    brisk(cli.main)
+    run_with_fast_exit(cli.main)
 
 
 if __name__ == "__main__":

@@ -108,7 +108,7 @@ def compare(**options: Any) -> int:
 TRACK = option("--track", "scratch (default) or concise.", metavar="NAME")
 
 
-@command(TRACK, *PROBLEM, BATCH, LR, *PENALTY, *TRAINING, COMPILE)
+@command(TRACK, *PROBLEM, BATCH, LR, *PENALTY, *TRAINING, COMPILE, CSV)
 def train(**options: Any) -> int:
     """Train one track and save the run."""
     return call("train", **options)
@@ -191,10 +191,12 @@ def predict(run: str, inputs: tuple[str, ...], **options: Any) -> int:
     click.argument("runs", nargs=-1),
     option(
         "--figure",
-        "curves (default), sweep, templates, predictions, mistakes, confusion, "
-        "samples, losses or regularisation.",
+        "curves (default), steps, sweep, templates, predictions, mistakes, confusion, "
+        "samples, softmax, losses or regularisation.",
         metavar="NAME",
     ),
+    option("--log", "Draw the loss on a logarithmic axis.", bool),
+    option("--title", "The figure's title.", metavar="TEXT"),
     DATA,
     LABEL,
     option(

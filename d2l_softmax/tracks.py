@@ -2,15 +2,19 @@
 
 import importlib
 import importlib.util
+import inspect
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+FOLDER = Path(__file__).resolve().parents[1]  # holds both tracks
+
 
 def _load(name: str) -> ModuleType:
     """The package beside this one: under its own name if that is free, else under a private one."""
-    home = Path(__file__).parents[1] / name / "__init__.py"
+    home = FOLDER / name / "__init__.py"
     if name in sys.modules:
         found = getattr(sys.modules[name], "__file__", None)
     else:
@@ -31,3 +35,13 @@ else:
     scratch, concise = _load("scratch"), _load("concise")
 
 TRACKS = {"scratch": scratch, "concise": concise}
+
+
+def describe(function: Callable[..., object]) -> str:
+    """As in "`Model.backward` in scratch/model.py"."""
+    function = getattr(function, "func", function)  # a partial
+    if not inspect.isfunction(function):
+        return f"`{type(function).__name__}`"
+    file = Path(function.__code__.co_filename).resolve()
+    shown = file.relative_to(FOLDER).as_posix() if file.is_relative_to(FOLDER) else file.name
+    return f"`{function.__qualname__}` in {shown}"

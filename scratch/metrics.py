@@ -31,7 +31,9 @@ def average(step: Step, batches: Batches) -> tuple[Tensor, Tensor]:
     total, right, n = torch.tensor(0.0), torch.tensor(0), 0
     for X, y in batches:
         loss, count = step(X, y)
-        total, right, n = loss + total, count + right, n + len(y)
+        total = total + loss
+        right = right + count
+        n += len(y)
     return total / n, right.to(total) / n
 
 
@@ -41,6 +43,7 @@ def evaluate(model: Model, loss: Loss, batches: Batches) -> tuple[Tensor, Tensor
     def score(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         O = model(X)
         y = y.to(O.device)
-        return loss(O, y)[0].sum(), correct(O, y)
+        losses, _ = loss(O, y)
+        return losses.sum(), correct(O, y)
 
     return average(score, batches)

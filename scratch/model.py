@@ -9,11 +9,18 @@ def softmax(X: Tensor) -> Tensor:
     return E / E.sum(-1, keepdim=True)
 
 
+def log_softmax(X: Tensor) -> Tensor:
+    """x - log(sum(exp(x))) for each row, which stays finite where softmax rounds to 0."""
+    Z = X - X.amax(-1, keepdim=True)
+    return Z - Z.exp().sum(-1, keepdim=True).log()
+
+
 class Model:
     """O = X W^T + b, starting from copies of W (C, D) and b (C,)."""
 
     def __init__(self, W: Tensor, b: Tensor) -> None:
-        self.W, self.b = W.detach().clone(), b.detach().clone()
+        self.W = W.detach().clone()
+        self.b = b.detach().clone()
 
     def parameters(self) -> list[Tensor]:
         return [self.W, self.b]

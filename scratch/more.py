@@ -3,12 +3,7 @@
 from torch import Tensor
 
 from .losses import Loss, cross_entropy_loss, targets
-
-
-def log_softmax(O: Tensor) -> Tensor:
-    """o - log(sum(exp(o))), which stays finite where softmax rounds to 0."""
-    Z = O - O.amax(-1, keepdim=True)
-    return Z - Z.exp().sum(-1, keepdim=True).log()
+from .model import log_softmax as log_softmax
 
 
 def entropy(P: Tensor) -> Tensor:

@@ -22,6 +22,10 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# Small tensors gain nothing from more, and on a busy machine each operation would wait.
+USUAL_THREADS = torch.get_num_threads()
+torch.set_num_threads(1)
+
 FULL_SET = sources.SYSTEM / "fashion-mnist"
 SECOND = ["cuda"] if torch.cuda.is_available() else ["sim"] * second_device.AVAILABLE
 

@@ -36,9 +36,12 @@ def test_a_version_1_run_opens_whole(device):
         assert (logits.argmax(1).cpu().numpy() == y).sum() == 144
 
 
-@pytest.mark.parametrize("name", ["pictures", "counts", "bare", "units"])
-def test_version_1_runs_give_the_same_scores_and_predictions(name, monkeypatch):
-    monkeypatch.chdir(VERSION_1.parent)
+@pytest.mark.parametrize(
+    "fixture", ["v1/pictures", "v1/counts", "v1/bare", "v1/units", "v2/orders", "v2/pictures"]
+)
+def test_earlier_versions_give_the_same_scores_and_predictions(fixture, monkeypatch):
+    version, name = fixture.split("/")
+    monkeypatch.chdir(VERSION_1.parents[1] / version)
     expected = json.loads(Path(f"{name}-run/expected.json").read_text())
     scored = d2l.evaluate(f"{name}-run", save=False)
     assert [Path(str(place)).as_posix() for place in scored.split.places] == list(
@@ -61,7 +64,9 @@ def test_a_version_1_run_fills_gaps_and_finds_its_training_rows(monkeypatch):
 def test_a_version_2_run_opens_whole(monkeypatch):
     monkeypatch.chdir(VERSION_1.parents[1] / "v2")
     run, expected = d2l.load("mixed-run"), json.loads(Path("mixed-run/expected.json").read_text())
-    assert run.as_dict() == json.loads(Path("mixed-run/metrics.json").read_text())
+    saved = json.loads(Path("mixed-run/metrics.json").read_text())
+    del saved["format_version"]
+    assert saved.items() <= run.as_dict().items()
     assert d2l.evaluate(run, save=False).accuracy == run.history[-1]["test_acc"]
     assert d2l.evaluate(run, "mixed.csv", save=False).shared_rows == expected["shared_rows"]
     assert d2l.predict(run, "mixed.csv", save=False).probabilities == approx(
@@ -155,7 +160,7 @@ def test_runs_saved_at_once_are_all_kept():
 
 
 def test_numbers_are_saved_before_plotting(monkeypatch):
-    monkeypatch.setattr(plots, "curves", lambda *_: 1 / 0)
+    monkeypatch.setattr(plots, "curves", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         d2l.train("sample", epochs=1, out="out")
     assert len(d2l.load("out").history) == 1

@@ -112,7 +112,7 @@ def test_a_sweep_varies_the_batch_size():
         assert member["val_loss"] == approx(solo.history[-1]["val_loss"], rel=1e-5)
     assert result.run.config["batch_size"] == 100 and "the smallest batch size" in str(result)
     labels = [text.get_text() for text in result.figure().legends[0].texts]
-    assert labels[0] == "best: lr 0.1, weight decay 0, batch size 100"
+    assert labels[0] == "best: batch size 100"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")

@@ -105,7 +105,7 @@ def test_a_short_batch_weighs_less(track):
     assert float(mean) == approx(math.log(1 + math.e) - 2 / 3)
 
 
-@pytest.mark.parametrize("y", [[0, -1], [0, -100], [0, 3], [[0], [1]], [0]])
+@pytest.mark.parametrize("y", [[0, -1], [0, -2], [0, 3], [[0], [1]], [0]])
 def test_bad_labels_never_give_a_number(y):
     O, y = torch.ones(2, 3), tensor(y)
     calls = [*scratch.LOSSES.values(), *concise.LOSSES.values()]
@@ -114,6 +114,23 @@ def test_bad_labels_never_give_a_number(y):
     for call in calls:
         with pytest.raises((ValueError, IndexError, RuntimeError)):
             call(O, y)
+
+
+def test_smoothed_labels_keep_their_digits_at_large_logits():
+    generator = torch.Generator().manual_seed(0)
+    O, y = 1000 + torch.randn(99, 7, generator=generator), torch.arange(99) % 7
+    exact = torch.nn.functional.cross_entropy(O.double(), y, reduction="none", label_smoothing=0.1)
+    assert (scratch.more.smoothed_loss(O, y, 0.1)[0] - exact).abs().max() < 2e-6
+
+
+@TRACKS
+def test_the_chapters_trainer_takes_the_same_steps_as_the_one_with_options(track):
+    batches, weights = [(torch.rand(5, 4), torch.arange(5) % 3)] * 3, []
+    for Trainer in track.train.Trainer, track.Trainer:
+        model = track.Model(torch.zeros(3, 4), torch.zeros(3))
+        Trainer(model, lr=0.2).epoch(batches)
+        weights.append(next(iter(model.parameters())))
+    assert weights[0].any() and torch.equal(*weights)
 
 
 def test_sgd_divides_and_clears():

@@ -50,6 +50,7 @@ class Destination:
             for name, figure in report.figures().items():
                 if figure:
                     draw(figure, folder / name)
+                    report.figure_files = [*report.figure_files, name]
 
     def _make_room(self, for_a_run: bool) -> Path:
         folder = self.parent
@@ -76,7 +77,7 @@ def saved_at(folder: Path) -> float | None:
     for name, keys in ("metrics.json", {"history", "runs"}), ("sweep.json", {"results"}):
         with contextlib.suppress(OSError, ValueError, TypeError):
             found = set(json.loads((folder / name).read_bytes()))
-            if found & keys and found & {"format_version", "weight_drift", "edges"}:
+            if found & keys and found & {"format_version", "differences", "weight_drift", "edges"}:
                 return (folder / name).stat().st_mtime
     return None
 

@@ -65,6 +65,7 @@ class Report:
     """A command's result. It prints as the command does, and shows its figure in a notebook."""
 
     folder: Path | None = None  # where it was saved
+    figure_files: Sequence[str] = ()  # the figures that were saved there
     drawn_in: str | None = None  # the notebook cell whose live figure shows it already
 
     @property
@@ -97,8 +98,12 @@ class Report:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        saved = [printable(f"Saved in {self.folder}")] if self.folder else []
-        return "\n\n".join(map(str, [*self.blocks(), *saved]))
+        blocks = self.blocks()
+        if self.folder:
+            lines = [f"Saved in {self.folder}"]
+            lines += [f"Figure: {self.folder / name}" for name in self.figure_files]
+            blocks = [*blocks, "\n".join(map(printable, lines))]
+        return "\n\n".join(map(str, blocks))
 
     def _repr_html_(self) -> str:
         parts = [

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 
 from ..base import notebook
 from ..base.errors import notify
+from ..engine import threads
+from ..engine.autograd import leaves
 from ..tracks import scratch
 from .figures import show_images
 from .live import Animator
@@ -171,6 +173,7 @@ def train_epoch_ch3(
     return _training(net, loss, updater).epoch(train_iter)
 
 
+@threads.one_thread()
 def train_ch3(
     net: Net, train_iter: Batches, test_iter: Batches, loss: Loss, num_epochs: int, updater: Updater
 ) -> None:
@@ -204,15 +207,24 @@ def mode(
     net: Net, training: bool | None
 ) -> Iterator[Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]]:
     """Set a module's mode. Gives a function from a batch to outputs and labels, on its device."""
-    device = None
+    device, first_batch = None, True
     if isinstance(net, nn.Module):
         device = next((param.device for param in net.parameters()), None)
         if training is not None:
             net.train(training)
 
     def predict(X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        nonlocal first_batch
+        if first_batch and isinstance(net, nn.Module):
+            threads.suit(len(X), net.parameters())
         y_hat = net(X.to(device))
+        if first_batch and y_hat.requires_grad:
+            threads.suit(len(X), leaves(y_hat))
+        first_batch = False
         return y_hat, y.to(y_hat.device)
 
-    with torch.set_grad_enabled(bool(training)):
+    # Without autograd, a plain function's size cannot be told, so the threads stay as they are.
+    with torch.set_grad_enabled(bool(training)), contextlib.ExitStack() as stack:
+        if training or isinstance(net, nn.Module):
+            stack.enter_context(threads.one_thread())
         yield predict

@@ -9,6 +9,8 @@ from torch.utils.data import DataLoader
 
 from ..base import notebook
 from ..base.errors import notify
+from ..engine import threads
+from ..engine.autograd import leaves
 from . import loaders
 from .live import HyperParameters, ProgressBoard
 
@@ -134,6 +136,7 @@ class Trainer(HyperParameters):
     def prepare_batch(self, batch: Batch) -> Batch:
         return [tensor.to(self.gpus[0]) for tensor in batch] if self.gpus else batch
 
+    @threads.one_thread()
     def fit(self, model: Module, data: DataModule) -> None:
         self.prepare_data(data)
         self.prepare_model(model)
@@ -152,6 +155,8 @@ class Trainer(HyperParameters):
         self.model.train()
         for batch in self.train_dataloader:
             loss = self.model.training_step(self.prepare_batch(batch))
+            if self.train_batch_idx == 0:
+                threads.suit(len(batch[-1]), leaves(loss))
             self.optim.zero_grad()
             loss.backward()
             with torch.no_grad():

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from ..base.errors import notify
+from ..engine import threads
 from . import chinese, loaders
 from .chinese import Batches, Loss, Net, linreg, squared_loss
 from .figures import set_figsize, show_images, use_svg_display
@@ -45,6 +46,7 @@ def evaluate_accuracy(data_iter: Batches, net: Net, device: object = None) -> fl
     return accuracy
 
 
+@threads.one_thread()
 def train_ch3(
     net: Net, train_iter: Batches, test_iter: Batches, loss: Loss, num_epochs: int, batch_size: int,
     params: Sequence[Tensor] | None = None, lr: float | None = None,

@@ -22,6 +22,7 @@ from ..grader.files.company import CODE
 from ..grader.files.folders import Job, submissions
 from ..grader.findings import KINDS, KNOWN, TRAINING, VERDICTS, Result
 
+TRACK_FOLDERS = [Path(__file__).resolve().parents[2] / name for name in ("scratch", "concise")]
 START = "fork" if sys.platform == "linux" else "spawn"  # forking is unsafe on macOS
 
 
@@ -147,8 +148,21 @@ def _expand(target: object, kind: str | None) -> list[Job]:
         raise InputError(f"{path}: no such file or folder")
     if not path.is_dir() and not (path.is_file() and path.suffix.lower() in CODE):
         raise InputError(f"{path}: not a .py file or a notebook")
+    if path.resolve() in TRACK_FOLDERS and function is None:
+        return _track(path)
     jobs = submissions(path) if path.is_dir() else [Job(str(path), str(path))]
     return [replace(job, function=function, kind=kind) for job in jobs]
+
+
+def _track(folder: Path) -> list[Job]:
+    """A track's functions call one another, so they are probed in turn, as `compare` does it."""
+    from ..grader.tracks import judge_track
+
+    rows = judge_track(folder)
+    jobs = [Job(str(folder), str(folder), rows=rows)]
+    if (folder / "cs231n.py").is_file() and Check(rows).ok:  # which builds on the others
+        jobs.append(Job(str(folder / "cs231n.py"), str(folder)))
+    return jobs
 
 
 def _run(jobs: list[Job], timeout: float) -> None:

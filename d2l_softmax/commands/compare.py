@@ -1,30 +1,53 @@
 """`compare`: train both tracks from one start on the same batches, and judge them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
-from ..base.errors import InputError, notify
+from .. import tracks
+from ..base.config import Config
+from ..base.errors import InputError, notify, printable
 from ..base.folders import Destination, Out
 from ..base.report import Json, Progress, Table
-from ..engine import devices
-from ..engine.fit import Entry, fit
-from ..engine.ledger import Ledger
-from ..engine.lockstep import Followed, Lockstep, flat
+from ..engine import devices, threads
+from ..engine.differences import flat
+from ..engine.fit import Training
+from ..engine.learners import Scratch
+from ..engine.lockstep import Lockstep
 from ..engine.problem import Problem
+from ..engine.traces import Trace
+from ..grader.tracks import Departure, at_extremes, first_departure
 from ..runs import Run
 from .comparison import Comparison, side_by_side
+from .monitor import monitored
 
 
 @dataclass(repr=False, eq=False)
 class TrackComparison(Comparison):
     runs: dict[str, Run]
-    ledger: Ledger
+    lockstep: Lockstep
+    agree_at_extremes: bool | None = None  # None for a loss that takes no exp, which is not probed
+    departure: Departure | None = None  # the first function that is wrong
+
+    def explain(self) -> None:
+        """Probe the tracks' functions one by one, to name the cause of a disagreement."""
+        config = self.lockstep.limits.config
+        overflow = None
+        if config.loss == "cross-entropy":
+            overflow = at_extremes()
+            self.agree_at_extremes = overflow is None
+        if self.first_failures or overflow:
+            self.departure = first_departure(config.loss, config.batch_size) or overflow
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and self.agree_at_extremes is not False
 
     def stopped(self) -> str | None:
-        return "diverged" if self.ledger.diverged else super().stopped()
+        return "diverged" if self.lockstep.diverged else super().stopped()
 
     @property
     def kinks(self) -> int:
-        return self.ledger.kinks
+        return self.lockstep.kinks
 
     @property
     def weight_drift(self) -> float:
@@ -36,30 +59,76 @@ class TrackComparison(Comparison):
         for run in self.runs.values():
             run.conclude(problem)
 
+    def verdict(self) -> str:
+        verdict = super().verdict()
+        if not self.agree or self.agree_at_extremes is None:
+            return verdict
+        extremes = "and" if self.agree_at_extremes else "but NOT"
+        return f"{verdict.removesuffix('.')}, {extremes} at extreme logits."
+
+    def cause(self) -> list[str]:
+        if self.departure:
+            return [str(self.departure)]
+        if self.first_failures.keys() & {"loss", "grad"}:
+            losses = map(tracks.describe, (self.lockstep.shadow.own_loss, self.lockstep.own_loss))
+            return [f"No other function is wrong on small inputs: see {' and '.join(losses)}."]
+        if self.first_failures:
+            return ["Every function is right on small inputs, so the cause was not found."]
+        return []
+
+    def describe(self, run: Trace) -> Json:
+        assert isinstance(run, Run)
+        return run.as_dict()
+
     def as_dict(self) -> Json:
-        runs = {track: run.as_dict() for track, run in self.runs.items()}
-        own = dict(weight_drift=self.weight_drift, kinks=self.kinks, runs=runs)
-        return {"data": self.runs["scratch"].data} | super().as_dict() | own
+        return super().as_dict() | {
+            "data": self.runs["scratch"].data,
+            "tracks_folder": str(tracks.FOLDER),
+            "agree_at_extremes": self.agree_at_extremes,
+            "departure": self.departure and asdict(self.departure),
+            "weight_drift": self.weight_drift,
+            "kinks": self.kinks,
+        }
 
     def blocks(self) -> list[str | Table]:
-        kinks = f" (in {self.kinks} steps a value lay on a kink)" * bool(self.kinks)
-        seconds = (
+        largest = self.largest()
+        if self.kinks:
+            largest += f" (in {self.kinks} steps a value lay on a kink)"
+        seconds = ", ".join(
             f"{track} {sum(row['seconds'] for row in run.history):.2f} s"
             for track, run in self.runs.items()
         )
-        summary = (
-            f"{self.largest()}{kinks}\nThe free runs' weights end {self.weight_drift:.1e} apart. "
-            f"Training: {', '.join(seconds)}\n{self.verdict()}"
-        )
-        remarks = self.runs["scratch"].remarks()
-        return [self.title, side_by_side(self.histories()), *remarks, summary]
+        drift = f"The free runs' weights end {self.weight_drift:.1e} apart. Training: {seconds}"
+        stops = [
+            f"The {track} run diverged in epoch {len(run.history) + 1}."
+            for track, run in self.runs.items()
+            if run.status == "diverged"
+        ]
+        lines = [which_tracks(), largest, *(stops or [drift]), self.verdict(), *self.cause()]
+        blocks: list[str | Table] = [self.title]
+        if all(self.histories().values()):
+            blocks.append(side_by_side(self.histories()))
+        return [*blocks, *self.runs["scratch"].remarks(), "\n".join(lines)]
 
     def contents(self) -> dict[str, bytes]:
-        runs = {track: run.contents() for track, run in self.runs.items() if run.history}
-        files = {f"{track}/{name}": runs[track][name] for track in runs for name in runs[track]}
+        files: dict[str, bytes] = {}
+        for track, run in self.runs.items():
+            if run.history:
+                files |= {f"{track}/{name}": content for name, content in run.contents().items()}
         return files | super().contents()
 
 
+def which_tracks() -> str:
+    """An edit of one copy does nothing if another copy is the installed one."""
+    if Path.cwd().resolve() == tracks.FOLDER:
+        return "The tracks that ran are scratch/ and concise/ in the current folder."
+    sentence = printable(f"The tracks that ran are scratch/ and concise/ in {tracks.FOLDER}")
+    if Path("scratch/train.py").is_file():
+        return f"{sentence}, NOT those in the current folder. To use those, run: pip install -e ."
+    return sentence
+
+
+@threads.one_thread()
 def compare(
     data: object = None,
     *,
@@ -83,18 +152,31 @@ def compare(
 
             loss = options.pop("loss", None)
             return compare_own(data, net, loss, updater, destination, progress, **options)
-        problem = Problem(data, **options)
-        ledger = Ledger(problem.config, problem.dtype, problem.extent)
-        runs = {track: Run.start(problem, track) for track in ("scratch", "concise")}
-        title = runs["scratch"].headline()
-        result = TrackComparison(title, runs, ledger.differences, ledger.first_failures, ledger)
-        rival = Followed(problem.W, problem.b, problem.config, ledger)
-        judged = Lockstep(problem.W, problem.b, problem.config, rival)
-        entries = [
-            Entry(problem, rival, [runs["concise"]]),
-            Entry(problem, judged, [runs["scratch"]]),
-        ]
-        fit(problem, [entries], result, destination, progress)
-    if message := runs["scratch"].message or runs["concise"].message:
-        notify(message)
+        try:
+            return _compare_tracks(data, options, destination, progress)
+        except Exception as error:  # an edited track may raise anything
+            if isinstance(error, InputError | OSError | MemoryError):
+                raise
+            if departure := first_departure(str(options.get("loss") or Config.loss)):
+                raise InputError(departure.in_one_line()) from error
+            raise
+
+
+def _compare_tracks(
+    data: object, options: Json, destination: Destination, progress: Progress | None
+) -> TrackComparison:
+    problem = Problem(data, "concise", **options)
+    runs = {track: Run.start(problem, track) for track in ("scratch", "concise")}
+    scratch_run = Scratch(problem.W, problem.b, problem.config)
+    lockstep = Lockstep(problem, scratch_run)
+    result = TrackComparison(runs["scratch"].headline(), runs, lockstep.agreement, lockstep)
+    trainings = [
+        Training(problem, scratch_run, [runs["scratch"]]),
+        Training(problem, lockstep, [runs["concise"]]),
+    ]
+    with monitored(result, problem, destination, progress) as monitor:
+        monitor.fit(trainings)
+        result.explain()
+    if result.agree is None:  # after a disagreement, the rate is not the likely cause
+        notify(runs["scratch"].message or runs["concise"].message or "The run diverged.")
     return result

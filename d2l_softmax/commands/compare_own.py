@@ -3,7 +3,6 @@
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,16 +14,19 @@ import torch.nn.functional as F
 from ..base.errors import InputError
 from ..base.folders import Destination
 from ..base.report import Json, Progress, Table
-from ..engine.fit import Entry, Trace, fit
-from ..engine.ledger import WORDS
+from ..engine.autograd import leaves
+from ..engine.differences import WORDS, Agreement
+from ..engine.fit import Training
 from ..engine.problem import Problem
+from ..engine.traces import Trace
 from ..grader.findings import TRAINING, Result, Stop
 from ..grader.functions.calling import describe
 from ..grader.training.belongings import Belongings
 from ..grader.training.pieces import BuiltIn, Own
-from ..grader.training.steps import leaves
 from ..grader.training.wiring import Rule
+from ..runs.report import data_title
 from .comparison import Comparison, side_by_side
+from .monitor import monitored
 
 UPDATERS_OWN = {"momentum", "weight_decay", "reg", "schedule", "recipe", "compile"}
 CAUSES = {"loss": "wrong-loss", "grad": "wrong-gradient", "update": "wrong-update"}
@@ -34,6 +36,7 @@ CAUSES = {"loss": "wrong-loss", "grad": "wrong-gradient", "update": "wrong-updat
 class OwnComparison(Comparison):
     subject = "The two versions"
     row: Result = field(default_factory=lambda: Result("<pieces>", TRAINING))
+    settings: Json = field(default_factory=dict)  # what is known of the run, for a legend
 
     @property
     def findings(self) -> list[Json]:
@@ -61,12 +64,12 @@ class OwnComparison(Comparison):
         return super().verdict()
 
     def as_dict(self) -> Json:
-        return super().as_dict() | {"findings": self.findings}
+        return super().as_dict() | {"findings": self.findings, "settings": self.settings}
 
     def blocks(self) -> list[str | Table]:
         if not self.differences["loss"]:
             return [self.title, self.verdict()]
-        table = [side_by_side(self.histories())] * all(self.histories().values())
+        table = [side_by_side(self.histories())] if all(self.histories().values()) else []
         lines = [
             f"Training diverged in epoch {len(run.history) + 1}: {name}"
             for name, run in self.runs.items()
@@ -93,22 +96,18 @@ def compare_own(
     problem = Problem(data, **{"device": belongings.device()} | options)
     config, classes = problem.config, len(problem.data.schema.classes)
     runs = {name: Trace(asdict(config), *problem.start) for name in ("yours", "PyTorch")}
-    title = f"your version on {problem.data.name}, batch size {config.batch_size}, {problem.device}"
-    result = OwnComparison(title, runs, dict(loss=[], grad=[], update=[]), {})
+    subject = f"your version on {data_title(problem.data.name)}"
+    title = f"{subject}, batch size {config.batch_size}, {problem.device}"
+    result = OwnComparison(title, runs, Agreement())
     network = net, next(iter(problem.batches()))[0], classes, config.label_smoothing
-
-    def rounds() -> Iterator[list[Entry]]:
-        for learner, trace in (rival, runs["PyTorch"]), (own, runs["yours"]):
-            belongings.restore()
-            yield [Entry(problem, learner, [trace])]
 
     belongings.remember([])
     try:
-        own, rival = Own(*network), BuiltIn(*network)
+        own, built_in = Own(*network), BuiltIn(*network)
         params = leaves(own.logits(own.X))
         belongings.restore()
         belongings.remember(params)  # lazy layers have theirs only now
-        own.differences, own.first_failures = result.differences, result.first_failures
+        own.agreement = result.agreement
         own.loss = loss or (
             _on_probabilities if own.probabilities else partial(F.cross_entropy, reduction="none")
         )
@@ -120,8 +119,12 @@ def compare_own(
                 result.row.add("wrong-factor", f"the rate is {rule.meant:g}, not {config.lr:g}")
             rule.meant = config.lr
         own.expect(rules)
-        rival.optimizer = _rival(params, rules, own.updater, result, config.lr)
-        fit(problem, rounds(), result, destination, progress, 2)
+        built_in.optimizer = _reference_optimizer(params, rules, own.updater, result, config.lr)
+        result.settings = _settings(problem, params, built_in.optimizer)
+        with monitored(result, problem, destination, progress, rounds=2) as monitor:
+            for learner, trace in (built_in, runs["PyTorch"]), (own, runs["yours"]):
+                belongings.restore()
+                monitor.fit([Training(problem, learner, [trace])])
     except Stop as stop:
         result.row.add(stop.code, stop.message)
     except Exception as error:
@@ -157,7 +160,21 @@ def _on_probabilities(y_hat: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return F.nll_loss(y_hat.log(), y, reduction="none")
 
 
-def _rival(
+def _settings(
+    problem: Problem, params: list[torch.Tensor], optimizer: torch.optim.Optimizer
+) -> Json:
+    """What tells this run from another, under the names that a run's config uses."""
+    size = sum(param.numel() for param in params)
+    settings = asdict(problem.config) | {"data": problem.data.name, "device": str(problem.device)}
+    settings["model"] = f"your net of {size:,} parameters"
+    if type(optimizer) is not torch.optim.SGD:
+        settings["model"] += f" with {type(optimizer).__name__}"
+    for name in "lr", "momentum", "weight_decay":
+        settings[name] = float(f"{optimizer.param_groups[0].get(name, 0):.3g}")
+    return settings
+
+
+def _reference_optimizer(
     params: list[torch.Tensor],
     rules: list[Rule | None],
     updater: object,

@@ -13,6 +13,7 @@ from ..base.folders import Destination, Out
 from ..base.report import Json, Report, Table, dumps
 from ..data import dataset, readers
 from ..data.splits import Split
+from ..engine import threads
 from ..runs import Run, load
 from ..tracks import scratch
 
@@ -171,6 +172,7 @@ class Evaluation(Report):
         return gallery(f"{title} on {self.data}", self.split.X[rows], captions, marked=wrong)
 
 
+@threads.one_thread()
 def evaluate(
     run: str | Path | Run,
     data: object = None,
@@ -194,7 +196,7 @@ def evaluate(
     else:
         rows = readers.read_like(data, run.schema, label)[-1]
         name, split, notes = (
-            Path(readers.describe(data)).name,
+            readers.title(data),
             readers.split(rows, run.schema),
             rows.notes,
         )

@@ -9,9 +9,10 @@ from torch import Tensor
 from ..base import config
 from ..base.config import Config
 from ..base.report import Json, Report, Table
+from ..engine import threads
 from ..engine.learners import LEARNERS, Scratch
 from ..engine.problem import Problem
-from ..tracks import scratch
+from ..tracks import concise, scratch
 
 TOLERANCE = 1e-6  # relative
 
@@ -63,6 +64,7 @@ class GradientCheck(Report):
         return [f"One batch of {self.data}, in float64", Table(header, rows), summary]
 
 
+@threads.one_thread()
 def gradcheck(data: object = None, *, coordinates: int = 8, **options: object) -> GradientCheck:
     """Check sampled coordinates of W and b, for one `loss` or, by default, for all."""
     config.require("coordinates", coordinates, config.COUNT)
@@ -71,7 +73,7 @@ def gradcheck(data: object = None, *, coordinates: int = 8, **options: object) -
     batch = next(iter(problem.batches()))
     generator = torch.Generator().manual_seed(problem.config.seed)
     results = []
-    for loss in [problem.config.loss] if one else scratch.LOSSES:
+    for loss in [problem.config.loss] if one else scratch.LOSSES | concise.LOSSES:
         settings = replace(problem.config, loss=loss, lr=1.0, momentum=0.0)
         results += _check(problem, settings, batch, coordinates, generator)
     return GradientCheck(problem.data.name, results)

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,15 +13,20 @@ from ..base.report import Json, Report
 from ..data import dataset
 from ..data.rows import Schema
 from ..data.splits import Split
-from ..runs import Run, load, locate
-from ..tracks import TRACKS
+from ..engine import threads
+from ..runs import Run, load, locate, storage
+from . import comparison, legends
 from .comparison import Comparison
 from .evaluate import evaluate
+from .legends import Plotted
 from .sweep import Sweep
 
+OF_RUNS = ["curves", "steps"]
 OF_A_RUN = ["templates", "predictions", "mistakes", "confusion", "sweep"]
-FIGURES = ["curves", *OF_A_RUN, "samples", "losses", "regularisation"]
-Source = str | Path | Run
+LESSONS = ["softmax", "losses", "regularisation"]
+FIGURES = [*OF_RUNS, *OF_A_RUN, "samples", *LESSONS]
+WITH_A_LOSS_AXIS = [*OF_RUNS, "sweep"]
+Source = str | Path | Run | Comparison | Sweep
 
 
 @dataclass
@@ -33,9 +37,12 @@ class Drawing(Report):
         return self.drawn
 
 
+@threads.one_thread()
 def plot(
     *runs: Source,
     figure: str = "curves",
+    log: bool = False,
+    title: str | None = None,
     data: object = None,
     label: str | int | None = None,
     out: folders.Out = None,
@@ -43,12 +50,25 @@ def plot(
 ) -> plots.Figure:
     """Draw and save a figure. `out` is a folder, or a .png, .jpg, .svg or .pdf file."""
     config.require("figure", figure, config.one_of(FIGURES))
-    if (figure == "curves" and not runs) or (figure in OF_A_RUN and len(runs) != 1):
-        wanted = "one or more runs" if figure == "curves" else "one run"
+    if (figure in OF_RUNS and not runs) or (figure in OF_A_RUN and len(runs) != 1):
+        wanted = "one or more runs" if figure in OF_RUNS else "one run"
         raise InputError(
-            f"--figure {figure} needs {wanted}; samples, losses and regularisation need none"
+            f"--figure {figure} needs {wanted}; samples, {', '.join(LESSONS)} need none"
         )
-    drawing = _draw(figure, list(runs), data, label)
+    if log and figure not in WITH_A_LOSS_AXIS:
+        raise InputError(f"--log is for the figures with a loss: {', '.join(WITH_A_LOSS_AXIS)}")
+
+    if figure in LESSONS:
+        drawing = getattr(plots, figure)()
+    elif figure in OF_RUNS:
+        drawing = _draw_training(figure, [_open(source) for source in runs], log)
+    elif figure == "sweep":
+        drawing = _sweep(runs[0]).figure(log)
+    else:
+        drawing = _draw_pictures(figure, _run(runs[0]) if runs else None, data, label)
+    if title is not None:
+        drawing.set_title(str(title))
+
     if save and out and Path(out).suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
         drawing.path = Path(out).expanduser()
         drawing.path.parent.mkdir(parents=True, exist_ok=True)
@@ -59,29 +79,68 @@ def plot(
     return drawing
 
 
-def _draw(
-    figure: str, sources: list[Source], data: object, label: str | int | None
-) -> plots.Figure:
-    if figure in ("losses", "regularisation"):
-        return getattr(plots, figure)()
-    if figure == "sweep":
-        source = sources[0]
-        folder = Path(source.folder or "") if isinstance(source, Run) else locate(source)
-        return Sweep(*_saved(folder / "sweep.json", "headline", "penalty", "results")).figure()
-    sources = [
-        source if isinstance(source, Run) else locate(source) / "model.pt" for source in sources
-    ]
-    runs = [load(source) for source in sources]
-    if figure == "samples":
-        if runs and data is None:
-            _need_pixels(runs[0].schema, figure)
-            return _samples(
-                runs[0].data, dataset.reread(runs[0].origin, runs[0].schema, True), runs[0].classes
+def _run(source: Source) -> Run:
+    """The model that a source stands for."""
+    found: object = source
+    if isinstance(source, Comparison):
+        found = source.runs.get("scratch")
+    elif isinstance(source, Sweep):
+        found = source.run
+    if not isinstance(found, str | Path | Run):
+        raise InputError(f"this {type(source).__name__} holds no run to draw")
+    return load(found)
+
+
+def _open(source: Source) -> Plotted:
+    if isinstance(source, Comparison):
+        return legends.of_comparison(source.as_dict(), source.folder)
+    if isinstance(source, str | Path):
+        folder = locate(source)
+        if (folder / "metrics.json").is_file() and not (folder / "model.pt").exists():
+            with storage.reading(folder):
+                saved = json.loads((folder / "metrics.json").read_bytes())
+                if "runs" in saved:
+                    return legends.of_comparison(saved, folder)
+        source = folder / "model.pt"  # which needs no second search
+    return legends.of_run(_run(source))
+
+
+def _draw_training(figure: str, runs: list[Plotted], log: bool) -> plots.Figure:
+    if figure == "curves" and len(runs) == 1 and runs[0].comparison:
+        return comparison.draw(runs[0].comparison, log)
+    title, names = legends.title_and_names(runs)
+    kinds = [run.settings.get("loss", "cross-entropy") for run in runs]
+    if figure == "curves":
+        return plots.curves(title, [run.history for run in runs], names, log, kinds)
+    losses = []
+    for run in runs:
+        if run.steps is None and run.history:
+            raise InputError(
+                f"{run.folder} lacks the loss at each step, as an earlier release saved it; "
+                "train it again, or use --figure curves"
             )
+        losses.append((run.steps.every, run.steps.loss) if run.steps else (1, []))
+    return plots.steps(title, losses, names, log, kinds)
+
+
+def _sweep(source: Source) -> Sweep:
+    if isinstance(source, Sweep):
+        return source
+    folder = locate(source) if isinstance(source, str | Path) else Path(source.folder or "")
+    if not (folder / "sweep.json").is_file():
+        raise InputError(f"{folder} is not a sweep: it has no sweep.json")
+    with storage.reading(folder):
+        saved = json.loads((folder / "sweep.json").read_bytes())
+        return Sweep(saved["headline"], saved["penalty"], saved["results"])
+
+
+def _draw_pictures(
+    figure: str, run: Run | None, data: object, label: str | int | None
+) -> plots.Figure:
+    if run is None or (figure == "samples" and data is not None):
         found = dataset.load(data, label=label)
         _need_pixels(found.schema, figure)
         return _samples(found.name, found.train, found.schema.classes)
-    run = runs[0]
     if figure == "templates":
         W, schema = run.weight.numpy(), run.schema
         title = f"Class templates: {run.config['loss']} on {run.data}"
@@ -90,23 +149,10 @@ def _draw(
         return plots.templates(title, W, run.classes, schema.features())
     if figure == "confusion":
         return evaluate(run, data, label=label, save=False).figure()
-    if figure != "curves":
-        _need_pixels(run.schema, figure)
-        return evaluate(run, data, label=label, save=False).gallery(figure)
-    return _curves(runs, sources[0])
-
-
-def _curves(runs: list[Run], source: Source) -> plots.Figure:
-    if len(runs) > 1:
-        places = [f"{run.folder.name}: " if run.folder else "" for run in runs]
-        names = [f"{place}{run.track}, {run.headline()}" for place, run in zip(places, runs)]
-        return plots.curves("Runs compared", [run.history for run in runs], names)
-    if isinstance(source, Run) or Path(source).exists():  # a comparison has no model of its own
-        return plots.curves(f"{runs[0].track}: {runs[0].headline()}", [runs[0].history])
-    folder = Path(source).parent
-    both = {track: load(folder / track) for track in TRACKS}
-    saved = _saved(folder / "metrics.json", "differences", "first_failures")
-    return Comparison(both["scratch"].headline(), both, *saved).figure()
+    _need_pixels(run.schema, figure)
+    if figure == "samples":
+        return _samples(run.data, dataset.reread(run.origin, run.schema, True), run.classes)
+    return evaluate(run, data, label=label, save=False).gallery(figure)
 
 
 def _samples(name: str, train: Split, classes: list[str]) -> plots.Figure:
@@ -121,11 +167,3 @@ def _samples(name: str, train: Split, classes: list[str]) -> plots.Figure:
 def _need_pixels(schema: Schema, figure: str) -> None:
     if not schema.pixels:
         raise InputError(f"{figure} are drawn for images, and this data is a table of features")
-
-
-def _saved(path: Path, *names: str) -> list[Any]:
-    try:
-        saved = json.loads(path.read_text())
-        return [saved[name] for name in names]
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is missing or damaged") from error

@@ -14,8 +14,9 @@ from ..base import summary
 from ..base.errors import InputError, listed, notify
 from ..base.folders import Destination, Out
 from ..base.report import Json, Report, Table, to_csv
-from ..data import arrays, idx, images, pixels, readers
+from ..data import arrays, idx, images, pixels, readers, torch_data
 from ..data.rows import Rows, Schema
+from ..engine import threads
 from ..runs import Run, load
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ class Prediction(Report):
         return {"seen.png": self.figure()}
 
 
+@threads.one_thread()
 def predict(
     run: str | Path | Run,
     *inputs: object,
@@ -154,7 +156,7 @@ def _read(item: object, label: str | int | None, schema: Schema) -> Rows:
             return images.read_files(str(path), [str(path)], schema)
     elif hasattr(item, "to_frame") and len(np.asarray(item)) >= len(schema.inputs()) > 1:
         item = item.to_frame().T  # one row of a DataFrame
-    elif not hasattr(item, "columns"):
+    elif not hasattr(item, "columns") and not torch_data.is_torch_data(item):
         X = arrays.to_array(item) if hasattr(item, "shape") else np.array(item, object)
         one = X.ndim == 1 or (
             X.ndim < 4 and X.shape[:-1] != (1,) and X.size == len(schema.inputs())

@@ -11,11 +11,14 @@ from ..base.config import Config
 from ..base.errors import InputError
 from ..base.folders import Destination, Out
 from ..base.report import Json, Progress, Table, dumps
-from ..engine.fit import Entry, Outcome, columns, fit
+from ..engine import threads
+from ..engine.fit import Training, score
 from ..engine.learners import Scratch
 from ..engine.problem import Problem
 from ..engine.stack import Stack
 from ..runs import Run
+from ..runs.report import Outcome
+from .monitor import Monitor, monitored
 
 if TYPE_CHECKING:
     from ..plots import Figure
@@ -48,7 +51,7 @@ class Sweep(Outcome):
 
     def varied(self) -> list[str]:
         sizes = {member.get("batch_size") for member in self.results}
-        return ["lr", self.penalty, *["batch_size"] * (len(sizes) > 1)]
+        return ["lr", self.penalty, "batch_size"] if len(sizes) > 1 else ["lr", self.penalty]
 
     def edges(self) -> list[str]:
         """The ends of the grid that the winner lies on. No penalty is below 0."""
@@ -65,10 +68,8 @@ class Sweep(Outcome):
         """Only the winner meets the test set."""
         if self.run and (best := self.best):
             W, b = self.run.weight.to(problem.device), self.run.bias.to(problem.device)
-            test = Scratch(W, b, problem.config).evaluate(problem.held["test"])
-            scores = {
-                name: v[0] for name, v in columns("test", test, len(problem.data.test)).items()
-            }
+            test = score(Scratch(W, b, problem.config), "test", problem.held["test"])
+            scores = {name: values[0] for name, values in test.items()}
             self.run.history = [row | dict.fromkeys(scores) for row in self.run.history]
             for row in best, self.run.history[-1]:
                 row |= scores
@@ -97,10 +98,10 @@ class Sweep(Outcome):
         table = Table([*header, "train loss", "val loss", "val acc", ""], rows)
         return [self.headline, table, *(self.run.remarks() if self.run else []), summary]
 
-    def figure(self) -> "Figure":
+    def figure(self, log: bool = False) -> "Figure":
         from ..plots import sweep
 
-        return sweep(self.headline, self.results, self.varied(), self.ranked())
+        return sweep(self.headline, self.results, self.varied(), self.ranked(), log)
 
     def figures(self) -> Json:
         return {"sweep.png": self.figure()} | (self.run.figures() if self.run else {})
@@ -111,23 +112,20 @@ class Sweep(Outcome):
         }
 
 
-class Round(Entry):
-    """One stack. After each epoch, the sweep is complete so far."""
+def _train_stack(problem: Problem, members: list[Config], result: Sweep, monitor: Monitor) -> None:
+    """After each epoch, the result is complete so far."""
+    runs = [Run.start(problem, "scratch", member) for member in members]
+    learner = problem.accelerate(Stack(problem.W, problem.b, members))
+    training, earlier = Training(problem, learner, runs, unseen="test"), replace(result)
 
-    def __init__(self, problem: Problem, members: list[Config], result: Sweep) -> None:
-        self.runs = [Run.start(problem, "scratch", member) for member in members]
-        learner = problem.accelerate(Stack(problem.W, problem.b, members))
-        super().__init__(problem, learner, self.runs, unseen="test")
-        self.result, self.earlier = result, replace(result)
-
-    def advance(self) -> None:
-        super().advance()
-        result, members = self.result, list(map(_member, self.runs))
-        result.results = self.earlier.results + members
-        result.seconds += self.seconds
+    def collect() -> None:
+        rows = list(map(_member, runs))
+        result.results = earlier.results + rows
+        result.seconds = earlier.seconds + training.seconds
         best = result.best
-        winners = (run for run, member in zip(self.runs, members) if member is best)
-        result.run = next(winners, self.earlier.run)
+        result.run = next((run for run, row in zip(runs, rows) if row is best), earlier.run)
+
+    monitor.fit([training], collect)
 
 
 def _member(run: Run) -> Json:
@@ -137,6 +135,7 @@ def _member(run: Run) -> Json:
     return member | scores | {"history": run.history}
 
 
+@threads.one_thread()
 def sweep(
     data: object = None,
     *,
@@ -165,12 +164,13 @@ def sweep(
     decays = [2 * v for v in regs] or decays or _around(usual.weight_decay) or [0, 1e-4, 1e-3, 1e-2]
     grid = list(itertools.product(lrs or _around(usual.lr), decays))
     stacks = [s for size in sizes or [usual.batch_size] for s in _stacks(problem, grid, size)]
-    varied = ["lr", "weight_decay", *["batch_size"] * (len(sizes) > 1)]
+    varied = ["lr", "weight_decay", "batch_size"] if len(sizes) > 1 else ["lr", "weight_decay"]
     result = Sweep(
         Run.start(problem, "scratch").headline(varied), "reg" if regs else "weight_decay"
     )
-    rounds = ([Round(problem, members, result)] for members in stacks)
-    fit(problem, rounds, result, destination, progress, len(stacks))
+    with monitored(result, problem, destination, progress, len(stacks)) as monitor:
+        for members in stacks:
+            _train_stack(problem, members, result, monitor)
     if result.run:
         result.run.folder = result.folder
     return result

@@ -4,12 +4,15 @@ from ..base import config
 from ..base.errors import notify
 from ..base.folders import Destination, Out
 from ..base.report import Progress
-from ..engine.fit import Entry, fit
+from ..engine import threads
+from ..engine.fit import Training
 from ..engine.learners import LEARNERS
 from ..engine.problem import Problem
 from ..runs import Run
+from .monitor import monitored
 
 
+@threads.one_thread()
 def train(
     data: object = None,
     *,
@@ -21,10 +24,11 @@ def train(
 ) -> Run:
     """Train one track and save the run. `options` are the command's, as in `lr=0.3`."""
     config.require("track", track, config.one_of(LEARNERS))
-    destination, problem = Destination(out, track, save), Problem(data, **options)
+    destination, problem = Destination(out, track, save), Problem(data, track, **options)
     run = Run.start(problem, track)
     learner = problem.accelerate(LEARNERS[track](problem.W, problem.b, problem.config))
-    fit(problem, [[Entry(problem, learner, [run])]], run, destination, progress)
+    with monitored(run, problem, destination, progress) as monitor:
+        monitor.fit([Training(problem, learner, [run])])
     if run.message:
         notify(run.message)
     return run

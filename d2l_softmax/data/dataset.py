@@ -78,7 +78,9 @@ def load(
     first.X = X = np.empty(0)  # the source's copy may be the larger one
 
     origin: Json = {"data": readers.describe(data), "test_data": None, "label": label, "seed": seed}
-    name = Path(origin["data"]).name
+    if origin["data"] == "arrays":  # which have no path to be told apart by
+        origin["rows_fingerprint"] = train.fingerprint()
+    name = readers.title(data)
     if test_data is not None:
         second = readers.read_like(
             test_data, schema, None if schema.layout and _is_number(column) else label

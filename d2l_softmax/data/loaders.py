@@ -1,6 +1,7 @@
 """Scale the rows, keep them on the device, and serve them in batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from .rows import Schema, blocks
 from .splits import Split
 
+Batch = tuple[Tensor, Tensor]
 BLOCK_BYTES = 2**20  # small batches are gathered several at a time, up to what a cache holds
 
 
@@ -26,6 +28,15 @@ class Scaling:
         X = train.X
         if schema.pixels:
             mean = torch.from_numpy(X.mean(0, np.float64)) if center else None
+            if schema.normalised and pixel_scale == 255:  # the model sees what the loader gave
+                black, white = (
+                    torch.tensor(schema.normalised[name], dtype=torch.float64)[
+                        :, None, None
+                    ].expand(schema.shape)
+                    for name in ("black", "white")
+                )
+                scale = 255 / (white - black)
+                return cls(-black * scale if mean is None else mean, scale)
             return cls(mean, torch.tensor(pixel_scale, dtype=torch.float64))
         centre = X.mean(0, np.float64)
         spread = np.sqrt(sum(((X[part] - centre) ** 2).sum(0) for part in blocks(X)) / len(X))
@@ -86,19 +97,16 @@ class Resident:
         home = device if fits(X.nbytes, device) else "cpu"
         self.X, self.y = X.to(home), torch.from_numpy(split.y).to(home)
 
-    def expand(self) -> None:
-        """Scale bytes now, to the same numbers, if that takes no more than 1 GiB."""
-        size = self.X.numel() * self.scaling.scale.itemsize
-        if self.X.dtype == torch.uint8 and size <= 2**30 and fits(size, self.device):
-            self.X, self.y = self.ready(self.X, self.y)
-
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, index: Tensor | slice) -> tuple[Tensor, Tensor]:
-        return self.ready(self.X[index], self.y[index])
-
-    def ready(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        X = (
+            self.X[index]
+            if isinstance(index, slice)
+            else self.X.index_select(0, index.to(self.X.device))
+        )
+        y = self.y[index]
         if X.device != self.device:
             X, y = X.to(self.device), y.to(self.device)
         return self.scaling(X) if X.dtype == torch.uint8 else X, y
@@ -116,25 +124,39 @@ class Loader:
     ) -> None:
         """With a generator, which is on the CPU, each pass is shuffled."""
         self.dataset, self.batch_size, self.generator = dataset, batch_size, generator
+        self.ahead = False  # whether another thread fetches the next block meanwhile
         self.shares = None
         if balanced:
             y = dataset.y.cpu()
             self.shares = (1 / y.bincount().double()[y]).cumsum(0)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+    def __iter__(self) -> Iterator[Batch]:
         data, size = self.dataset, self.batch_size
-        if not self.generator:
-            for i in range(0, len(data), size):
-                yield data.ready(data.X[i : i + size], data.y[i : i + size])
-            return
-        order = torch.randperm(len(data), generator=self.generator)
-        if self.shares is not None:  # evenly spaced draws give each row its share
-            spots = (order + torch.rand((), generator=self.generator).double()) / len(order)
-            order = torch.searchsorted(self.shares, spots * self.shares[-1]).clamp(
-                max=len(order) - 1
-            )
-        order = order.to(data.X.device)
         block = size * max(1, BLOCK_BYTES // (size * data.X[0].nbytes))
-        for rows, labels in zip(order.split(block), data.y[order].split(block)):
-            X, y = data.ready(data.X.index_select(0, rows), labels)
-            yield from zip(X.split(size), y.split(size))
+        parts: Sequence[Tensor | slice] = [slice(i, i + block) for i in range(0, len(data), block)]
+        if self.generator:
+            parts = self.order().to(data.X.device).split(block)
+
+        def fetch(rows: Tensor | slice) -> list[Batch]:
+            X, y = data[rows]
+            return list(zip(X.split(size), y.split(size)))
+
+        if not (self.ahead and data.device.type == "cpu" and len(parts) > 2):
+            for rows in parts:
+                yield from fetch(rows)
+            return
+        with ThreadPoolExecutor(1) as helper:
+            batches = fetch(parts[0])
+            for rows in parts[1:]:
+                coming = helper.submit(fetch, rows)
+                yield from batches
+                batches = coming.result()
+            yield from batches
+
+    def order(self) -> Tensor:
+        order = torch.randperm(len(self.dataset), generator=self.generator)
+        if self.shares is None:
+            return order
+        # Evenly spaced draws give each row its share.
+        spots = (order + torch.rand((), generator=self.generator).double()) / len(order)
+        return torch.searchsorted(self.shares, spots * self.shares[-1]).clamp(max=len(order) - 1)

@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from ..base.errors import InputError
+from .normalised import Normalisation
 from .rows import Rows, Schema, blocks, spread
 from .tables.roles import PIXEL_NAME
 
@@ -14,7 +15,12 @@ OVERSHOOT = 0.5  # resampling can leave a pixel outside its range, by up to this
 
 def recognise(rows: Rows, X: np.ndarray, schema: Schema) -> None:
     """Set the schema's shape and unit. What most images look like decides, never one value."""
-    schema.shape, schema.pixels = X.shape[1:], bool(rows.files or rows.classes)
+    schema.shape, schema.pixels = (
+        X.shape[1:],
+        bool(rows.files or (rows.classes and X.ndim == 4 and X.dtype == np.uint8)),
+    )
+    if normalisation := Normalisation.of(X):
+        schema.pixels, schema.normalised = True, vars(normalisation)
     if schema.pixels or schema.categories:
         return
     some = spread(X, 1000).reshape(-1, X[0].size)
@@ -40,11 +46,18 @@ def recognise(rows: Rows, X: np.ndarray, schema: Schema) -> None:
         schema.shape, schema.pixels, schema.unit = shape, True, unit
 
 
+def unnormalised(X: np.ndarray, schema: Schema) -> np.ndarray:
+    """Bytes, if the images were normalised as in training or in another way. Else they stay."""
+    trained = Normalisation(**schema.normalised) if schema.normalised else None
+    normalisation = trained if trained and trained.fits(X) else Normalisation.of(X)
+    return normalisation.undo(X) if normalisation else X
+
+
 def intensities(rows: Rows, X: np.ndarray, unit: int | None) -> np.ndarray:
     """Flat images from 0 to 255, as bytes where that loses no more than a file's rounding."""
     unit = unit or (1 if X.max() <= 1 + OVERSHOOT else 255)
     floats = X.dtype.kind == "f" and rows.words is None  # a table's type depends on all its rows
-    if unit == 255 and not floats and X.max() == 1 and X.dtype.kind != "f":
+    if unit == 255 and not rows.classes and X.dtype.kind != "f" and X.max() == 1:
         raise InputError(
             f"{rows.source}: its pixels are all 0 or 1, which is white on black or all but black; "
             "give them from 0 to 255, as in the training data"
@@ -74,7 +87,10 @@ def _scaled(rows: Rows, X: np.ndarray, part: slice, unit: int, floats: bool) -> 
         dim = np.flatnonzero(~in_bytes)
         in_bytes[dim] = (block[dim] % 1 == 0).all(1) & ((bright[dim] > 0) | (not floats))
     white, low, high = np.where(in_bytes, 255, 1), block.min(1), block.max(1)
-    for i in np.flatnonzero((low < -OVERSHOOT * white) | (high > (1 + OVERSHOOT) * white))[:1]:
+    outside = (low < -OVERSHOOT * white) | (high > (1 + OVERSHOOT) * white)
+    outside |= (block < -0.1 * np.abs(high[:, None])).mean(1) > 1 / 3  # normalised, not overshot
+    if outside.any():
+        i = outside.argmax()
         raise InputError(
             f"{rows.place(part.start + i)}: an image's pixels must be 0 to 255 or 0 to 1, "
             f"and these run from {low[i]:g} to {high[i]:g}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..base.errors import InputError
-from . import arrays, cifar, idx, image_folders, labels, pixels, sources
+from . import arrays, cifar, idx, image_folders, labels, pixels, sources, torch_data
 from .rows import Rows, Schema, blocks
 from .splits import Split
 from .tables import encoding, roles, sheet
@@ -33,17 +33,28 @@ def describe(data: object) -> str:
     return str(data if is_name(data) else Path(data).expanduser().resolve())
 
 
+def title(data: object) -> str:
+    """A short name for tables and figures."""
+    first = data[0] if isinstance(data, tuple | list) and data else data
+    return torch_data.name(first) if torch_data.is_torch_data(first) else Path(describe(data)).name
+
+
 def read(data: object, label: str | None = None, like: Schema | None = None) -> Found:
     if is_name(data):
         return sources.read(str(data))
     X, y = data if isinstance(data, tuple | list) and len(data) == 2 else (data, None)
+    if torch_data.is_torch_data(X) and (y is None or torch_data.is_torch_data(y)):
+        return [torch_data.read(part, like) for part in (X, y) if part is not None]
     if hasattr(X, "iloc") and hasattr(X, "columns"):
         table = sheet.from_frame(X, "arrays", list(map(str, X.columns)))
         return table, None if y is None else arrays.labels("arrays", y, len(table.cells))
     if X is not data:
         return [arrays.from_memory(X, y, text=bool(like and like.fills))]
     if not isinstance(data, str | os.PathLike):
-        raise InputError(f"data must be a name, a path, a DataFrame or (X, y), not {type(data)}")
+        raise InputError(
+            "data must be a name, a path, a DataFrame, a Dataset, a DataLoader or (X, y), "
+            f"not {type(data)}"
+        )
     path = Path(data).expanduser()
     if not os.fspath(data) or not path.exists():
         raise InputError(
@@ -116,8 +127,10 @@ def features(rows: Rows, schema: Schema, X: np.ndarray | None = None) -> np.ndar
         raise InputError(
             f"{rows.source}: an example has {got} values, but the training data had {wanted}"
         )
+    if schema.pixels:
+        X = pixels.unnormalised(X, schema)
     X = np.ascontiguousarray(X).reshape(len(X), -1)
-    if schema.pixels and not (rows.files or rows.classes):
+    if schema.pixels and not rows.files:
         X = pixels.intensities(rows, X, schema.unit)
     return X.reshape(len(X), *schema.shape)
 

@@ -45,6 +45,7 @@ class Schema:
     label: str | None = None
     framing: Json | None = None  # how a light-on-black set places its objects
     unit: int | None = 255  # what white was in the training data: 1 or 255
+    normalised: Json | None = None  # the values of black and white, if it came normalised
     contrast: float = 1.0  # a picture with less is blank
     fills: list[float] | None = None  # for each of the columns, what a gap becomes
     categories: dict[int, list[str]] = field(default_factory=dict)  # for those that hold text

@@ -1,155 +1,100 @@
-"""The one training loop: epochs, divergence, progress, interruption and saving."""
+"""The one training loop."""
 
-import contextlib
 import math
-import signal
-import sys
-import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from ..base import notebook
-from ..base.errors import InputError, notify
-from ..base.folders import Destination
-from ..base.report import Json, Progress, Report
-from .learners import Learner, Scores
+from ..base.report import Json
+from ..data.loaders import Loader
+from . import threads
+from .learners import Learner
 from .problem import Problem
+from .traces import StepLog, Trace
 
 
-@dataclass(repr=False, eq=False)
-class Trace:
-    """One model as it stood after its last sound epoch."""
-
-    config: Json
-    weight: Tensor  # (C, D), on the CPU
-    bias: Tensor
-    history: list[Json] = field(default_factory=list)
-    status: str = "finished"  # or "interrupted" or "diverged"
-    message: str | None = None
-
-
-class Outcome(Report):
-    """A result that `fit` fills in."""
-
-    def conclude(self, problem: Problem) -> None:
-        """Work that waits for the last epoch, however training ends."""
-
-
-class Entry:
+class Training:
     """A learner, a trace for each of its models, and its own deal of the batches."""
 
     def __init__(
         self, problem: Problem, learner: Learner, traces: Sequence[Trace], unseen: str = ""
     ) -> None:
+        """`unseen` names a held-out split that is not to be scored."""
         self.problem, self.learner, self.traces = problem, learner, traces
         self.batches = problem.batches(traces[0].config["batch_size"])
         self.held = {name: loader for name, loader in problem.held.items() if name != unseen}
-        if learner.autograd:
-            for rows in problem.train, *(loader.dataset for loader in self.held.values()):
-                rows.expand()
+        self.seconds = 0.0  # of training, in all epochs so far
 
-    def live(self) -> list[Trace]:
+    def running(self) -> list[Trace]:
         return [trace for trace in self.traces if trace.status != "diverged"]
 
-    def advance(self) -> None:
-        learner, K = self.learner, len(self.traces)
+    def run_epoch(self) -> None:
+        learner, rows = self.learner, len(self.problem.train)
+        threads.suit(min(rows, self.batches.batch_size), learner.parameters())
+        for loader in self.batches, *self.held.values():
+            loader.ahead = threads.has_spare_core()
+        learner.log = log = StepLog()
         with torch.inference_mode(not learner.autograd):
             start = time.perf_counter()
-            scores = columns("train", learner.epoch(self.batches), len(self.problem.train))
-            self.seconds = time.perf_counter() - start - learner.aside  # the read has waited
+            log.read(learner.epoch(self.batches))  # the read waits for the device
+            seconds = time.perf_counter() - start - learner.judging_seconds
+            scores = _columns("train", log.mean_loss, log.accuracy, rows)
             for name, loader in self.held.items():
-                scores |= columns(name, learner.evaluate(loader), len(loader.dataset))
+                scores |= score(learner, name, loader)
             learner.end_epoch()
-        W, b = (p.detach().to("cpu", copy=True) for p in learner.parameters())
+        self.seconds += seconds
+        self.record(scores, log.batch_losses(), seconds)
+
+    def record(self, scores: dict[str, list[float]], losses: np.ndarray, seconds: float) -> None:
+        """Give each model's trace the epoch, unless the model has diverged in it."""
+        K = len(self.traces)
+        W, b = (param.detach().to("cpu", copy=True) for param in self.learner.parameters())
         W, b = W.reshape(K, *W.shape[-2:]), b.reshape(K, -1)
         finite = W.flatten(1).sum(1).isfinite().tolist()  # the last update is in no training loss
         for k, trace in enumerate(self.traces):
             if trace.status == "diverged":
                 continue
-            row = {"epoch": len(trace.history) + 1} | {name: v[k] for name, v in scores.items()}
-            losses = [row["train_loss"], row.get("val_loss", 0), 0 if finite[k] else math.nan]
-            if cause := _divergence(trace.config, losses, self.problem.loss_limit):
-                trace.status, trace.message = (
-                    "diverged",
-                    f"Diverged in epoch {row['epoch']}: {cause}.",
-                )
+            row = {name: values[k] for name, values in scores.items()} | {"seconds": seconds}
+            watched = [row["train_loss"], row.get("val_loss", 0), 0 if finite[k] else math.nan]
+            if cause := _divergence(trace.config, watched, self.problem.loss_limit):
+                trace.diverge(cause)
             else:
-                history = [*trace.history, row | {"seconds": self.seconds}]
-                trace.weight, trace.bias, trace.history = W[k], b[k], history
+                trace.add_epoch(row, losses[:, k], W[k], b[k])
 
 
-def columns(split: str, scores: Scores, rows: int) -> dict[str, list[float]]:
-    """Each model's loss and accuracy, in one read from the device."""
-    loss, accuracy = torch.stack(scores).cpu().double().view(2, -1)
+def fit(trainings: Sequence[Training], after_epoch: Callable[[], None] = lambda: None) -> None:
+    """Take each epoch with every learner in turn, until the last epoch or until all diverge."""
+    problem = trainings[0].problem
+    try:
+        for _ in range(problem.config.epochs):
+            for training in trainings:
+                if training.running():
+                    training.run_epoch()
+            if not any(training.running() for training in trainings):
+                return
+            after_epoch()
+    except BaseException as error:
+        for training in trainings:
+            for trace in training.running():
+                trace.status = "interrupted"
+        if isinstance(error, NotImplementedError) and problem.device.type != "cpu":
+            raise problem.lacks_kernel() from error
+        raise
+
+
+def score(learner: Learner, split: str, loader: Loader) -> dict[str, list[float]]:
+    """Each model's loss and accuracy on a held-out split, in one read from the device."""
+    loss, accuracy = torch.stack(learner.evaluate(loader)).cpu().double().view(2, -1).numpy()
+    return _columns(split, loss, accuracy, len(loader.dataset))
+
+
+def _columns(
+    split: str, loss: np.ndarray, accuracy: np.ndarray, rows: int
+) -> dict[str, list[float]]:
     exact = (accuracy * rows).round() / rows  # 0.8331, not float32's 0.83310002
     return {f"{split}_loss": loss.tolist(), f"{split}_acc": exact.tolist()}
-
-
-@contextlib.contextmanager
-def _signals_raise() -> Iterator[None]:
-    """SIGTERM and SIGHUP unwind as Ctrl-C does, unless the caller handles or ignores them."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    main = threading.current_thread() is threading.main_thread()
-    numbers = [n for n in numbers if main and signal.getsignal(n) == signal.SIG_DFL]
-
-    def stop(received: int, _: object) -> None:
-        for number in numbers:  # a closing terminal signals twice, and saving must not be cut short
-            signal.signal(number, signal.SIG_IGN)
-        sys.exit(128 + received)
-
-    for number in numbers:
-        signal.signal(number, stop)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
-
-
-@_signals_raise()
-def fit(
-    problem: Problem,
-    rounds: Iterable[Sequence[Entry]],
-    result: Outcome,
-    destination: Destination,
-    progress: Progress | None,
-    count: int = 1,
-) -> None:
-    """Train `count` rounds in turn. Within a round, the entries take each epoch side by side."""
-    epochs, live, done = problem.config.epochs, notebook.Live(), 0
-    entries: Sequence[Entry] = []
-    try:
-        for number, entries in enumerate(rounds):
-            for epoch in range(1, epochs + 1):
-                for entry in filter(Entry.live, entries):
-                    entry.advance()
-                if not any(map(Entry.live, entries)):
-                    break
-                done = number * epochs + epoch
-                if progress:
-                    progress(done, count * epochs, result)
-                else:
-                    live.show(result.figure)
-    except BaseException as error:
-        for trace in (trace for entry in entries for trace in entry.live()):
-            trace.status = "interrupted"
-        if isinstance(error, NotImplementedError) and problem.device.type != "cpu":
-            lacks = f"--device {problem.device} lacks a kernel for the {problem.config.loss} loss"
-            raise InputError(f"{lacks} of the concise track; use --device cpu") from error
-        raise
-    finally:
-        if done:
-            result.conclude(problem)
-            destination.save(result)
-            if result.folder and any(t.status == "interrupted" for e in entries for t in e.traces):
-                notify(f"The finished epochs are kept in {result.folder}")
-    if live.cell:
-        live.show(result.figure)
-        result.drawn_in = live.cell
 
 
 def _divergence(config: Json, losses: list[float], limit: float) -> str | None:

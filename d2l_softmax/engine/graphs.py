@@ -1,15 +1,11 @@
 """`--compile`: capture a learner's unchanged step as a CUDA graph, and replay it."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
 from ..tracks import scratch
-from .learners import Learner, Optimising, Scores
-
-if TYPE_CHECKING:
-    from scratch.metrics import Batches
+from .learners import Batches, Learner, Optimising
+from .traces import Scores
 
 
 class Replayed(Learner):
@@ -25,16 +21,16 @@ class Replayed(Learner):
         self.rate: float | None = None
 
     def step(self, X: Tensor, y: Tensor) -> Scores:
-        """The scores are the graph's own buffers, which the next step overwrites."""
         self.batch = self.batch or [X.clone(), y.clone()]
         if X.shape != self.batch[0].shape:
-            return self.learner.step(X, y)
+            return self.logged(self.learner.step(X, y), y)
         self.batch[0].copy_(X)
         self.batch[1].copy_(y)
         if self.rate != self.learner.rate():
             self.capture()
         self.graph.replay()
-        return self.scores
+        loss, count = self.scores  # the graph's own buffers, which the next step overwrites
+        return self.logged((loss.clone(), count.clone()), y)
 
     def capture(self) -> None:
         with torch.cuda.device(self.batch[0].device):
@@ -54,10 +50,12 @@ class Replayed(Learner):
                 self.learner.step(*self.batch)
         torch.cuda.current_stream().wait_stream(self.stream)
         state = self.learner.state()
-        for tensor, value in zip(state, before + list(map(torch.zeros_like, state[len(before) :]))):
+        for tensor, value in zip(state, before):
             tensor.copy_(value)
+        for new_buffer in state[len(before) :]:
+            new_buffer.zero_()
 
-    def epoch(self, batches: "Batches") -> Scores:
+    def epoch(self, batches: Batches) -> Scores:
         scores = scratch.average(self.step, batches)
         self.learner.schedule()
         return scores
@@ -68,5 +66,5 @@ class Replayed(Learner):
     def logits(self, X: Tensor) -> Tensor:
         return self.learner.logits(X)
 
-    def evaluate(self, batches: "Batches") -> Scores:
+    def evaluate(self, batches: Batches) -> Scores:
         return self.learner.evaluate(batches)

@@ -1,150 +1,190 @@
-"""Judge the scratch run as it goes: a concise shadow repeats each step at the same weights.
+"""Judge the tracks as the concise one trains: a scratch shadow repeats each step at its weights.
 
-The step is judged link by link. The shadow's logits are compared with scratch's, and then take
+The step is judged link by link. The shadow's logits are compared with concise's, and then take
 their values, so that rounding in a product cannot carry a row over a tie or a kink in one track.
 """
 
 import math
 import time
-from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..base.config import Config
 from ..tracks import scratch
-from .learners import Concise, Scores, Scratch
-from .ledger import Ledger
-
-if TYPE_CHECKING:
-    from scratch.metrics import Batches
+from .differences import Agreement, Differences, Step, flat
+from .learners import Batches, Concise, Scratch
+from .limits import Limits
+from .problem import Problem
+from .traces import Scores, StepLog
 
 SMOOTH = {"cross-entropy", "squared", "huber"}  # any other loss may have kinks
+WILD = 1e15  # where both tracks pass this, the run has diverged and there is nothing to judge
 
 
-def flat(tensors: list[Tensor]) -> Tensor:
-    return torch.cat([tensor.flatten() for tensor in tensors])
+class Shadow(Scratch):
+    """Takes a scratch step that goes on from the concise track's logits, and keeps its values."""
 
-
-class Tally:
-    """A run's steps in one epoch, to check its averages by."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.steps = ledger, 0
-        self.scores: list[Scores] = []
-        self.rows: list[int] = []
-
-    def add(self, scores: Scores, y: Tensor) -> Scores:
-        self.scores.append(scores)
-        self.rows.append(len(y))
-        return scores
-
-    def check(self, means: Scores) -> Scores:
-        loss, count = map(torch.stack, zip(*self.scores))
-        self.losses, self.steps = loss / loss.new_tensor(self.rows), self.steps + len(loss)
-        sums = torch.stack([loss.sum(), count.sum().to(loss)]) / sum(self.rows)
-        slack = len(loss) * self.ledger.eps  # a running sum rounds at every step
-        self.ledger.note("average", self.steps, torch.stack(means), sums, slack)
-        self.scores, self.rows = [], []
-        return means
-
-
-class Followed(Concise):
-    """The concise run. It goes its own way, on the code that the shadow shows to be right."""
-
-    def __init__(self, W: Tensor, b: Tensor, config: Config, ledger: Ledger) -> None:
+    def __init__(self, W: Tensor, b: Tensor, config: Config, rounding: float) -> None:
         super().__init__(W, b, config)
-        self.tally = Tally(ledger)
-        ledger.note("start", 1, flat(self.parameters()), flat([W, b]))
-
-    def step(self, X: Tensor, y: Tensor) -> Scores:
-        return self.tally.add(super().step(X, y), y)
-
-    def epoch(self, batches: "Batches") -> Scores:
-        self.last_rate = self.rate()
-        return self.tally.check(super().epoch(batches))
-
-
-class Lockstep(Scratch):
-    """The scratch run, which takes each epoch after `rival` has."""
-
-    autograd = True
-
-    def __init__(self, W: Tensor, b: Tensor, config: Config, rival: Followed) -> None:
-        super().__init__(W, b, config)
-        self.rival, self.ledger = rival, rival.tally.ledger
-        self.tally, self.kinked = Tally(self.ledger), config.loss not in SMOOTH
         self.own_loss = self.loss
-        self.loss = self.watched_loss
-        self.shadow = Concise(W, b, config)
-        self.shadow.model.register_forward_hook(self.pin)
-        self.shadow_weights, self.zero = self.shadow.parameters(), W.new_zeros(())
-        self.shadow_parameters, self.weights = list(self.shadow.model.parameters()), flat([W, b])
-        self.ledger.note("start", 1, flat(self.parameters()), self.weights)
+        self.loss = self.pinned_loss
+        self.has_kinks, self.rounding = config.loss not in SMOOTH, rounding
+        self.kink = W.new_zeros(())  # 1 after a step in which the tracks chose different slopes
 
-    def watched_loss(self, O: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        loss, dO = self.own_loss(O, y)
-        self.O, self.y, self.dO = O, y, dO
-        return loss, dO
+    def repeat(self, X: Tensor, y: Tensor, concise_O: Tensor) -> Step:
+        self.concise_O = concise_O
+        loss, count = self.step(X, y)
+        return Step(self.O, loss, count, self.grad, flat(self.parameters()))
+
+    def pinned_loss(self, O: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        self.O = O.clone()
+        O.copy_(self.concise_O)  # in place, as the trainer counts right answers from it too
+        losses, self.dO = self.own_loss(O, y)
+        if self.has_kinks and self.concise_O.grad is not None:
+            self.dO = self.excuse_kinks(O, y, self.concise_O.grad * len(y))
+        return losses, self.dO
+
+    def excuse_kinks(self, O: Tensor, y: Tensor, concise_dO: Tensor) -> Tensor:
+        """Within rounding of a kink either slope is right, so there concise's is taken."""
+        size = self.rounding * O.abs().amax(1, keepdim=True).clamp(min=1)
+        nudge = size * (1 - 2 * scratch.losses.targets(O, y))  # moves every residual and margin
+        jump = self.own_loss(O + nudge, y)[1] - self.own_loss(O - nudge, y)[1]
+        on_a_kink = jump.abs() > 0.5  # there a slope jumps by 1 or more
+        excused = torch.where(on_a_kink, concise_dO, self.dO)
+        self.kink = ((excused - self.dO).abs().max() > 0.25).to(O)
+        return excused
 
     def update(self, dW: Tensor, db: Tensor) -> None:
         self.grad = flat([dW, db])
         super().update(dW, db)
 
+
+class Lockstep(Concise):
+    """The concise run, which takes each epoch after `scratch_run` has.
+
+    The scratch run goes its own way, on the code that the shadow shows to be right.
+    """
+
+    def __init__(self, problem: Problem, scratch_run: Scratch) -> None:
+        W, b, config = problem.W, problem.b, problem.config
+        super().__init__(W, b, config)
+        self.own_loss = self.loss
+        self.loss = self.watched_loss
+        self.live_weights = self.parameters()  # the parameters' memory, outside autograd
+
+        self.limits = Limits(config, problem.dtype, problem.extent)
+        self.shadow = Shadow(W, b, config, self.limits.rounding)
+        self.scratch_run = scratch_run
+        self.scratch_rate = scratch_run.rate()  # for the coming epoch
+
+        self.agreement, self.differences = Agreement(), Differences()
+        self.agreement.differences["drift"] = []
+        self.evaluations: list[Tensor] = []
+        self.steps_judged, self.kinks, self.diverged = 0, 0, False
+
+        self.weights = flat([W, b])
+        for learner in self, scratch_run:
+            self.judge_values("start", 1, flat(learner.parameters()).cpu(), self.weights.cpu())
+
+    # One step in both tracks
+
+    def watched_loss(self, O: Tensor, y: Tensor) -> Tensor:
+        self.O = O
+        if self.shadow.has_kinks and O.requires_grad:
+            O.retain_grad()
+        return self.own_loss(O, y)
+
     def step(self, X: Tensor, y: Tensor) -> Scores:
+        self.align_shadow()
+        loss, count = super().step(X, y)
+        start = time.perf_counter()
         with torch.inference_mode():
-            self.align()
-            scores = self.tally.add(super().step(X, y), y)
-        start, before, self.kink = time.perf_counter(), self.weights, self.zero
-        their_scores = self.shadow.step(X, y)
-        grads = [p.grad for p in self.shadow_parameters if p.grad is not None]
-        with torch.inference_mode():
-            self.weights = flat(self.parameters())
-            ours = [self.O, *scores, self.grad, self.weights]
-            theirs = [self.their_O, *their_scores, flat(grads), flat(self.shadow_weights)]
-            self.ledger.step(ours, theirs, [self.dO, before, self.kink])
-        self.aside += time.perf_counter() - start
-        return scores
+            norm_before = torch.linalg.vector_norm(self.weights)
+            self.weights = flat(self.live_weights)
+            grads = [self.model.weight.grad, self.model.bias.grad]
+            grad = flat(grad for grad in grads if grad is not None)
+            self.differences.add(
+                self.shadow.repeat(X, y, self.O),
+                Step(self.O.detach(), loss, count, grad, self.weights),
+                slope=self.shadow.dO,
+                weight_norm=norm_before,
+                kink=self.shadow.kink,
+            )
+        self.judging_seconds += time.perf_counter() - start
+        return loss, count
 
-    def align(self) -> None:
-        for theirs, ours in zip(self.shadow_weights, self.parameters()):
-            theirs.copy_(ours)
+    def align_shadow(self) -> None:
+        for shadows, own in zip(self.shadow.parameters(), self.live_weights):
+            shadows.copy_(own)
 
-    def pin(self, _: object, inputs: tuple[Tensor, ...], O: Tensor) -> None:
-        """Keep the shadow's logits for the ledger, and let it go on from scratch's."""
-        values = O.detach()
-        self.their_O = values.clone()
-        values.copy_(self.O if O.requires_grad else self.logits(*inputs))
-        if self.kinked and O.requires_grad:
-            O.register_hook(self.excuse_kinks)
+    # One epoch in both tracks
 
-    def excuse_kinks(self, grad: Tensor) -> Tensor:
-        """Within rounding of a kink either slope is right, so there the shadow takes scratch's."""
-        O, y, ours = self.O, self.y, self.dO / len(grad)
-        size = 4 * self.ledger.eps * O.abs().amax(1, keepdim=True).clamp(min=1)
-        nudge = size * (1 - 2 * scratch.losses.targets(O, y))  # moves every residual and margin
-        jump = self.own_loss(O + nudge, y)[1] - self.own_loss(O - nudge, y)[1]
-        excused = ours.where(jump.abs() > 0.5, grad)
-        self.kink = ((excused - grad).abs().max() > 0.25 / len(grad)).to(O)
-        return excused
-
-    def epoch(self, batches: "Batches") -> Scores:
-        self.aside = 0.0
-        rates = [self.shadow.rate(), self.rival.last_rate]
-        abreast = self.rival.tally.steps > self.ledger.steps  # or else it has diverged
-        if not all(math.isclose(self.rate(), rate, rel_tol=1e-6) for rate in rates[: 1 + abreast]):
-            self.ledger.fail("schedule", self.ledger.steps + 1)
-        means = self.tally.check(super().epoch(batches))
+    def epoch(self, batches: Batches) -> Scores:
+        self.judging_seconds = 0.0
+        rates = [self.shadow.rate()]
+        if self.scratch_run.log:  # or else it has diverged, and took no epoch
+            rates.append(self.scratch_rate)
+        if not all(math.isclose(self.rate(), rate, rel_tol=1e-6) for rate in rates):
+            self.agreement.fail("schedule", self.steps_judged + 1)
+        means = super().epoch(batches)
         self.shadow.schedule()
+        self.scratch_rate = self.scratch_run.rate()
         return means
 
-    def evaluate(self, batches: "Batches") -> Scores:
-        self.align()
-        ours, theirs = super().evaluate(batches), self.shadow.evaluate(batches)
-        for pair in zip(ours, theirs):
-            self.ledger.note("evaluation", self.ledger.steps, *pair)
-        return ours
+    def evaluate(self, batches: Batches) -> Scores:
+        """Scratch scores the concise model, so that here too both go on from the same logits."""
+        scores = super().evaluate(batches)
+        with torch.inference_mode():
+            by_hand = scratch.evaluate(self.model, self.shadow.own_loss, batches)  # type: ignore[arg-type]
+        self.evaluations.append(torch.stack([*scores, *by_hand]))
+        return scores
+
+    # The verdict on an epoch
 
     def end_epoch(self) -> None:
-        drift = (self.tally.losses - self.rival.tally.losses).abs()
-        self.ledger.settle(drift if self.rival.tally.steps == self.ledger.steps else drift[:0])
+        assert self.log
+        with np.errstate(all="ignore"):
+            loss_limit = self.judge_steps(np.array(self.log.rows))
+            self.judge_averages(self.log)
+            if theirs := self.scratch_run.log:
+                self.judge_averages(theirs)
+                drift = np.abs(self.log.batch_losses() - theirs.batch_losses())
+                self.agreement.differences["drift"] += drift[:, 0].tolist()  # which fails nothing
+        for loss, accuracy, their_loss, their_accuracy in torch.stack(self.evaluations).cpu():
+            self.judge_values("evaluation", self.steps_judged, loss, their_loss, loss_limit)
+            self.judge_values("evaluation", self.steps_judged, accuracy, their_accuracy, loss_limit)
+        self.evaluations, self.scratch_run.log = [], None
+
+    def judge_steps(self, rows: np.ndarray) -> float:
+        """Judge the steps before any divergence, and return the largest limit of their losses."""
+        steps = self.differences.read()
+        tame = np.all([size < WILD for size in steps.size.values()], axis=0)
+        sound = np.logical_and.accumulate(tame) & (not self.diverged)
+        self.diverged = not sound.all()
+        steps.gap["loss"] /= rows
+        steps.size["loss"] /= rows
+        limits = self.limits.of_steps(steps)
+        for name, gaps in steps.gap.items():
+            quantity = "update" if name == "weights" else name
+            self.agreement.judge(quantity, gaps[sound], limits[name][sound], self.steps_judged + 1)
+        self.steps_judged += len(rows)
+        self.kinks += int(steps.scale["kink"][sound].sum())
+        return float(limits["loss"][sound].max(initial=0))
+
+    def judge_averages(self, log: StepLog) -> None:
+        """A track's figures for the epoch must be the means of its own steps."""
+        reported = torch.tensor([log.mean_loss[0], log.accuracy[0]])
+        true = torch.tensor([log.losses.sum(), log.counts.sum()]) / sum(log.rows)
+        rounding = len(log.rows) * self.limits.eps * max(1, float(true.max()))  # at each addition
+        self.judge_values("average", self.steps_judged, reported, true, rounding)
+
+    def judge_values(
+        self, name: str, step: int, ours: Tensor, theirs: Tensor, slack: float = 0
+    ) -> None:
+        """Two tensors on the CPU must be equal, but for the tolerance and `slack`."""
+        gap = float((ours - theirs).abs().max())
+        size = float(torch.fmin(ours.abs().max(), theirs.abs().max()))
+        if size < WILD and not self.diverged and not gap <= self.limits.relative(size) + slack:
+            self.agreement.fail(name, step)

@@ -9,24 +9,25 @@ from torch import Tensor
 
 from ..base import config
 from ..base.config import Config
-from ..base.errors import notify
+from ..base.errors import InputError, notify
 from ..base.report import Json
-from ..data import dataset, readers
+from ..data import dataset, readers, torch_data
 from ..data.loaders import Loader, Resident, Scaling
-from ..tracks import scratch
+from ..tracks import concise, scratch
 from . import devices, speed
 from .graphs import Replayed
-from .learners import Learner, Optimising, scratch_loss
+from .learners import LEARNERS, Learner, Optimising
 
 SOURCE_OPTIONS = "test_data", "label", "drop", "keep"
 GRAPH_DEVICES = {"cuda"}
 
 
 class Problem:
-    def __init__(self, data: object = None, **options: object) -> None:
+    def __init__(self, data: object = None, track: str = "scratch", /, **options: object) -> None:
+        """`track` measures the starting loss, so that training one track needs only that one."""
         device = str(options.pop("device", "auto"))
         source: Json = {name: options.pop(name) for name in SOURCE_OPTIONS if name in options}
-        given = config.validate(options, scratch.LOSSES)
+        given = config.validate(options, scratch.LOSSES | concise.LOSSES)
         chosen = Config(**given)
         self.dtype: torch.dtype = getattr(torch, chosen.dtype)
         self.device = devices.choose(device, self.dtype)
@@ -41,6 +42,8 @@ class Problem:
         usual = config.defaults(
             chosen.recipe, len(self.data.train), channels, self.own_data, self.data.train.X[0].size
         )
+        if loader_size := torch_data.batch_size(data):
+            usual["batch_size"] = loader_size
         self.config = settings = Config(**usual | given)
 
         held = {"test": self.data.test}
@@ -62,8 +65,8 @@ class Problem:
 
         count = min(256, len(train))  # spread evenly, since a file may be sorted by class
         X, y = self.train[torch.arange(count) * len(train) // count]
-        first_loss = scratch_loss(settings)(scratch.Model(self.W, self.b)(X), y)[0].mean()
-        self.loss_limit = 100 * max(1, float(first_loss))
+        first_loss, _ = LEARNERS[track](*self.start, settings).evaluate([(X.cpu(), y.cpu())])
+        self.loss_limit = 100 * max(1, float(first_loss))  # past this, a run has diverged
         if "lr" not in usual | given:
             lr = config.learning_rate(settings, channels, self.curvature(X))
             self.config = replace(settings, lr=lr)
@@ -80,8 +83,9 @@ class Problem:
     def extent(self) -> tuple[float, float]:
         """The largest feature and the longest row of the training data, once scaled."""
         blocks = (X.flatten(1) for X, _ in Loader(self.train, 1024))
-        sizes = [torch.stack([X.abs().max(), X.norm(dim=1).max()]) for X in blocks]
-        feature, row = torch.stack(sizes).amax(0).tolist()
+        sizes = [torch.stack([-X.amin(), X.amax(), X.norm(dim=1).max()]) for X in blocks]
+        below, above, row = torch.stack(sizes).amax(0).tolist()
+        feature = max(below, above)
         return feature, row
 
     @cached_property
@@ -97,3 +101,7 @@ class Problem:
     def accelerate(self, learner: Optimising) -> Learner:
         graphs = self.config.compile and self.device.type in GRAPH_DEVICES
         return Replayed(learner) if graphs else learner
+
+    def lacks_kernel(self) -> InputError:
+        lacks = f"--device {self.device} lacks a kernel for the {self.config.loss} loss"
+        return InputError(f"{lacks} of the concise track; use --device cpu")

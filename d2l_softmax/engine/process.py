@@ -7,27 +7,54 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 
+# The stand-in for torch's compiler leans on private behaviour, so it is used only with releases
+# that the tests have run on.
+OLDEST_TESTED, NEWEST_TESTED = (2, 9), (2, 16)
 
-def brisk(main: Callable[[], None]) -> None:
+
+def run_with_fast_exit(main: Callable[[], None]) -> None:
     """Run `main`, which ends in sys.exit, without the collector's passes over torch's objects."""
-    status: list[int] = []
+    status: int | None = None
 
     @atexit.register  # the first one registered runs last, after every library's own
     def skip_teardown() -> None:
-        if status:
+        if status is not None:
             with contextlib.suppress(OSError):
                 sys.stdout.flush()
-            os._exit(status[0])
+            os._exit(status)
 
     gc.set_threshold(500_000)
+    wait_briefly()
     defer_compiler()
     try:
         main()
     except SystemExit as stop:
-        status += [stop.code] if isinstance(stop.code, int) else []
+        if isinstance(stop.code, int):
+            status = stop.code
         raise
+
+
+def wait_briefly() -> None:
+    """Let an idle thread sleep soon. While it spins, a busy machine cannot run the awaited one.
+
+    OpenMP reads this when torch is imported.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # GNU's default is 300,000
+
+
+def torch_release() -> tuple[int, ...]:
+    """As in (2, 16), from the name of torch's installed folder, which costs no import."""
+    spec = find_spec("torch")
+    if spec and spec.origin:
+        for folder in Path(spec.origin).parents[1].glob("torch-[0-9]*.[0-9]*.*.dist-info"):
+            major, minor = folder.name.removeprefix("torch-").split(".")[:2]
+            return int(major), int(minor)
+    return ()
 
 
 def defer_compiler() -> None:
@@ -49,4 +76,5 @@ def defer_compiler() -> None:
                 del sys.modules[self.__name__]
             return getattr(importlib.import_module(self.__name__), name)
 
-    sys.modules.setdefault("torch._dynamo", Deferred("torch._dynamo"))
+    if OLDEST_TESTED <= torch_release() <= NEWEST_TESTED:
+        sys.modules.setdefault("torch._dynamo", Deferred("torch._dynamo"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -10,10 +9,8 @@ from torch import Tensor
 from ..base.config import Config
 from ..tracks import scratch
 from . import speed
-from .learners import Optimising, Scores, Scratch
-
-if TYPE_CHECKING:
-    from scratch.metrics import Batches
+from .learners import Batches, Optimising, Scratch
+from .traces import Scores
 
 
 class Stack(Optimising):
@@ -52,14 +49,14 @@ class Stack(Optimising):
         with speed.fast_products(self.wide.model.W):
             dW, db = self.wide.model.backward(X, dO.mul_(self.lr))
         self.wide.update(dW.addcmul_(self.shrink, self.wide.model.W), db)
-        return scores
+        return self.logged(scores, y)
 
-    def epoch(self, batches: "Batches") -> Scores:
+    def epoch(self, batches: Batches) -> Scores:
         scores = scratch.average(self.step, batches)
         self.schedule()
         return scores
 
-    def evaluate(self, batches: "Batches") -> Scores:
+    def evaluate(self, batches: Batches) -> Scores:
         return scratch.average(lambda X, y: self.score(X, y)[0], batches)
 
     def state(self) -> list[Tensor]:

@@ -17,7 +17,8 @@ _CODES = {
     "unjudged": "not-judged no-training",
     "todo": "todo",
     "fail": """missing-mean double-mean wrong-divisor wrong-sign wrong-factor missing-one-hot
-        missing-classes wrong-axis softmax-twice partial-shift not-normalised missing-exp
+        missing-classes missing-bias missing-keepdims
+        wrong-axis softmax-twice partial-shift not-normalised missing-exp
         missing-log extra-log all-classes wrong-index last-example hinge-true-class hinge-margin
         hinge-no-max hinge-count penalty-missing-loss penalty-missing-gradient penalty-factor
         penalty-divided-by-n penalty-times-n wrong-penalty counts-mistakes no-update missing-lr

@@ -1,7 +1,8 @@
 """The figures, from arrays and strings. Each is a matplotlib Figure, and none needs a display."""
 
+from .differences import comparison
 from .grid import sweep
-from .lessons import losses, regularisation
+from .lessons import losses, regularisation, softmax
 from .pictures import confusion, gallery, templates
 from .style import Figure
-from .training import comparison, curves
+from .training import curves, steps

@@ -6,42 +6,60 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..base.report import Json
-from .style import COLOURS, MARKERS, Figure, new, plot_epochs, tidy
+from .style import COLOURS, MARKERS, Figure, frame, log_scale, new, plot_epochs, tidy, wild
 
 PANELS = {
     "train_loss": "train loss",
     "val_loss": "validation loss",
     "val_acc": "validation accuracy",
 }
+WORDS = {"lr": "learning rate", "weight_decay": "weight decay", "batch_size": "batch size"}
+MOST_DRAWN = 9  # more curves than this cannot be told apart
 
 
-def sweep(title: str, members: list[Json], varied: list[str], ranked: list[Json]) -> Figure:
-    """Validation accuracy over the grid, and the members' curves, the leading ones labelled.
+def sweep(
+    title: str, members: list[Json], varied: list[str], ranked: list[Json], log: bool = False
+) -> Figure:
+    """Validation accuracy over the grid, and the curves of the leading members.
 
     `varied` names the settings that differ, and `ranked` has the sound members, best first.
     """
-    figure = new(title, 12, 8)
-    figure.subplots_adjust(0.07, 0.15, 0.98, 0.91, 0.18, 0.36)
-    ax, *axes = figure.subplots(2, 2).flat
+    figure = new(title, 12, 8.4)
+    figure.subplots_adjust(0.07, 0.19, 0.98, 0.91, 0.18, 0.3)
+    ax, *panels = figure.subplots(2, 2).flat
     _heat_map(ax, members, [name for name in varied if name != "lr"], ranked[:1])
-    colours = [COLOURS[1], COLOURS[0], *COLOURS[2:]]
-    for k, member in enumerate(ranked[:200]):
-        style: Json = dict(color="#bbbbbb", lw=0.8, marker=".", ms=2, zorder=1)
-        style["label"] = "the others" if k == len(colours) else None
-        if k < len(colours):
-            label = ", ".join(f"{name.replace('_', ' ')} {member[name]:g}" for name in varied)
-            style = dict(color=colours[k], marker=MARKERS[k], ms=4, mfc="none", zorder=9 - k)
-            style |= dict(label=label, lw=1.2) if k else dict(label=f"best: {label}", lw=2.5)
-        for panel, name in zip(axes, PANELS):
-            plot_epochs(panel, member["history"], name, **style)
-    for panel, words in zip(axes, PANELS.values()):
+    for panel, words in zip(panels, PANELS.values()):
         tidy(panel, "epoch", words)
-    if ranked:
-        ceiling = 3 * max(row["train_loss"] for row in ranked[0]["history"])
-        for panel in axes[:2]:
-            if panel.get_ylim()[1] > ceiling > 0:  # a wild member must not flatten the others
-                panel.set_ylim(0, ceiling)
-        figure.legend(handles=axes[0].lines[:8], loc="lower center", ncols=3, frameon=False)
+    drawn = ranked[:MOST_DRAWN]
+    if not drawn:
+        return figure
+
+    differing = [name for name in varied if len({member[name] for member in members}) > 1]
+    peaks = [max(row["train_loss"] for row in member["history"]) for member in drawn]
+    off_scale = [False] * len(drawn) if log else wild(peaks)
+    colours = [COLOURS[1], COLOURS[0], *COLOURS[2:], "#777777", "#882255"]  # the winner's is first
+    for k, member in enumerate(drawn):
+        words = ", ".join(
+            f"{WORDS.get(name, name)} {member[name]:g}" for name in differing or varied
+        )
+        style: Json = dict(color=colours[k], marker=MARKERS[k % len(MARKERS)])
+        style |= dict(label=f"best: {words}", lw=2.5) if k == 0 else dict(label=words, lw=1.2)
+        if off_scale[k]:
+            style["label"] += " (off the scale)"
+        for panel, name in zip(panels, PANELS):
+            plot_epochs(panel, member["history"], name, ms=4, mfc="none", zorder=12 - k, **style)
+
+    heading = f"All {len(members)} members, best first"
+    if len(drawn) < len(members):
+        heading = f"The best {len(drawn)} of {len(members):,} members"
+    place: Json = dict(loc="lower center", ncols=3, frameon=False, fontsize=9)
+    figure.legend(handles=list(panels[0].lines), title=heading, **place)
+    for panel, name in zip(panels[:2], PANELS):
+        if log:
+            log_scale(panel)
+        elif any(off_scale):
+            calm = [member for member, off in zip(drawn, off_scale) if not off]
+            frame(panel, [row[name] for member in calm for row in member["history"]])
     return figure
 
 

@@ -1,20 +1,26 @@
 """What all figures share: colours that colour-blind readers can tell apart, and literal text."""
 
 import io
+import math
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib.figure
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from ..base.errors import notify, printable
 
 # Okabe and Ito's palette. Lines differ in dash or marker too.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 MARKERS = "ox^sv+D"
+CHARACTERS_PER_INCH = 128  # of ordinary text in a 1-point font
+# A run that learns nothing stays near log C, some three times a good run's first epoch.
+WILD_FACTOR = 3.5
 WIDE_FONTS = ["Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Zen Hei", "PingFang SC"]
 WIDE_FONTS += ["Hiragino Sans GB", "Microsoft YaHei", "SimHei", "Arial Unicode MS"]
 
@@ -24,6 +30,12 @@ class Figure(matplotlib.figure.Figure):
 
     path: Path | None = None  # where `plot` saved it
     noticed = False
+
+    def set_title(self, title: str) -> None:
+        """On one line, in a smaller font if it is long."""
+        text = literal(title, 220)
+        fitting_size = CHARACTERS_PER_INCH * self.get_figwidth() / max(1, len(text))
+        self.suptitle(text, fontsize=min(11, max(6, fitting_size)), **font())
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         """One notice for characters that no font has, where matplotlib warns of each."""
@@ -44,7 +56,7 @@ class Figure(matplotlib.figure.Figure):
 
 def new(title: str, width: float, height: float, **options: Any) -> Figure:
     figure = Figure((width, height), dpi=110, **options)
-    figure.suptitle(literal(title, 130), fontsize=11, **font())
+    figure.set_title(title)
     return figure
 
 
@@ -72,3 +84,45 @@ def plot_epochs(ax: Axes, history: list[dict[str, float]], name: str, **style: A
     every = 1 + len(rows) // 21
     ax.plot([row["epoch"] for row in rows], [row[name] for row in rows], markevery=every, **style)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+class PlainLogFormatter(LogFormatter):
+    """Labels the ticks that matplotlib would, as 0.5 and not as 5 x 10^-1."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}" if super().__call__(x, pos) else ""
+
+
+def log_scale(ax: Axes) -> None:
+    ax.set_yscale("log", nonpositive="mask")
+    ax.yaxis.set_major_formatter(PlainLogFormatter())
+    ax.yaxis.set_minor_formatter(PlainLogFormatter(minor_thresholds=(2, 0.6)))
+    ax.grid(which="minor", axis="y", alpha=0.12)
+
+
+def wild(peaks: list[float], kinds: Sequence[str] = ()) -> list[bool]:
+    """Which runs, given their highest losses, would flatten the others on a linear axis.
+
+    Each kind of loss has its own scale, so a run is set only against those of its kind.
+    """
+    kinds = kinds or [""] * len(peaks)
+    lowest = dict.fromkeys(kinds, math.inf)
+    for kind, peak in zip(kinds, peaks):
+        if peak > 0:
+            lowest[kind] = min(lowest[kind], peak)
+    return [peak > WILD_FACTOR * lowest[kind] for kind, peak in zip(kinds, peaks)]
+
+
+def frame(ax: Axes, values: list[float]) -> None:
+    """Limit the y axis to these values, and mark where any line has points beyond it."""
+    low, high = min(values), max(values)
+    margin = 0.08 * (high - low) or 0.05
+    low, high = low - margin, high + margin
+    ax.set_ylim(low, high)
+    for line in list(ax.lines):
+        x, y = np.asarray(line.get_xydata()).T
+        for beyond, edge, marker in (y > high, high, "^"), (y < low, low, "v"):
+            places = x[beyond][:: 1 + len(x) // 20]
+            style: Any = dict(color=line.get_color(), ms=5, clip_on=False, zorder=9)
+            if len(places):
+                ax.plot(places, np.full(len(places), edge), marker, **style)

@@ -166,19 +166,6 @@ def accuracy(function: Any, result: Result) -> Subject:
             return subject
     whole = all(value.ndim == 0 and value % 1 == 0 for value in got)
     reduce: Any = np.sum if whole else np.mean
-    table: formulas.Formulas = [
-        (None, [reduce(1.0 * (P.argmax(1) == y)) for P, y in pairs]),
-        (
-            ("counts-mistakes", "counts the wrong predictions"),
-            [reduce(1.0 * (P.argmax(1) != y)) for P, y in pairs],
-        ),
-    ]
-    broadcast = (
-        "wrong-index",
-        "compares every prediction with every label: (N, 1) == (N,) broadcasts",
-    )
-    table.append((broadcast, [reduce(1.0 * (P.argmax(1)[:, None] == y)) for P, y in pairs]))
-    least = "wrong-index", "takes the least likely class"
-    table.append((least, [reduce(1.0 * (P.argmin(1) == y)) for P, y in pairs]))
+    table = formulas.across([formulas.counts(P, y, reduce) for P, y in pairs])
     report(result, inputs, got, table, sizes())
     return subject

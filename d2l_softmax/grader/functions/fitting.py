@@ -56,6 +56,9 @@ def explain(
     got: Arrays, variants: list[Variant], sizes: Sequence[tuple[int, ...]]
 ) -> list[Cause] | None:
     """The fewest causes that reproduce `got`: none if it is right, None if nothing fits."""
+    for cause, values in variants:
+        if all_close(got, values):
+            return [cause] if cause else []
     fits = []
     for cause, values in variants:
         for scaling, scale in SCALINGS:

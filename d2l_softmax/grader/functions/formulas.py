@@ -3,6 +3,7 @@
 They share no code with the tracks, and need no torch. Scores S and one-hot labels Y are (N, C).
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ WHOLE = "wrong-axis", "normalises over the whole matrix instead of over each row
 TWICE = "softmax-twice", "applies softmax twice"
 TRUE_CLASS = "hinge-true-class", "counts the true class among the margins; the sum is over j != y"
 NO_LOG = "missing-log", "takes no logarithm of the probability"
+NO_EXP = "missing-exp", "divides the scores by their sum, with no exp"
+KEEPDIMS = (
+    "missing-keepdims",
+    "reduces each row without keepdim=True, so the result is not a column",
+)
 NO_MARGIN = "hinge-margin", "leaves out the margin of 1"
 NO_MAX = "hinge-no-max", "includes the negative margins, which max(0, ...) should cut off"
 
@@ -40,18 +46,35 @@ def probabilities(S: np.ndarray) -> Formulas:
     ]
 
 
+def logits(X: np.ndarray, W: np.ndarray, b: np.ndarray) -> Formulas:
+    return [
+        (None, X @ W.T + b),
+        (("missing-bias", "leave out the bias"), X @ W.T),
+        (("wrong-sign", "subtract the bias"), X @ W.T - b),
+    ]
+
+
 def softmax_function(S: np.ndarray) -> Formulas:
+    Z = S - S.max(1, keepdims=True)
+    E = np.exp(Z)
+
+    def across_columns(per_row: np.ndarray) -> np.ndarray:
+        """Shape (N,) broadcasts along the classes. That is possible only where N equals C."""
+        return np.resize(per_row, S.shape[1])
+
     return [
         *probabilities(S),
+        (AXIS, E / E.sum(0)),
+        (WHOLE, E / E.sum()),
+        (KEEPDIMS, E / across_columns(E.sum(1))),
+        (KEEPDIMS, softmax(S - across_columns(S.max(1)))),
+        (NO_EXP, Z / Z.sum(1, keepdims=True)),
         (("not-normalised", "is exp(x), not divided by each row's sum"), np.exp(S)),
         (
             ("not-normalised", "is exp(x - max), not divided by each row's sum"),
-            np.exp(S - S.max(1, keepdims=True)),
+            E,
         ),
-        (
-            ("missing-exp", "divides the scores by their sum, with no exp"),
-            S / S.sum(1, keepdims=True),
-        ),
+        (NO_EXP, S / S.sum(1, keepdims=True)),
         (("extra-log", "is the logarithm of softmax"), log_softmax(S)),
         (("wrong-sign", "exponentiates -x instead of x"), softmax(-S)),
     ]
@@ -165,6 +188,41 @@ def svm_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
             slope(active) * Y,
         ),
     ]
+
+
+def counts(S: np.ndarray, y: np.ndarray, reduce: Callable[[np.ndarray], Any]) -> Formulas:
+    """The right answers, which `reduce` sums or averages."""
+    predicted = S.argmax(1)
+    broadcast = "compares every prediction with every label: (N, 1) == (N,) broadcasts"
+    return [
+        (None, reduce(1.0 * (predicted == y))),
+        (("counts-mistakes", "counts the wrong predictions"), reduce(1.0 * (predicted != y))),
+        (("wrong-index", broadcast), reduce(1.0 * (predicted[:, None] == y))),
+        (("wrong-index", "takes the least likely class"), reduce(1.0 * (S.argmin(1) == y))),
+    ]
+
+
+def means(values: np.ndarray, batches: int) -> Formulas:
+    by_batches = "wrong-divisor", "is divided by the number of batches instead of examples"
+    return [(None, values.mean()), (by_batches, values.sum() / batches)]
+
+
+def updates(gradient: np.ndarray, lr: float, first_size: int) -> Formulas:
+    """The change in two flat parameters, of which the first has `first_size` entries."""
+    change, first = -lr * gradient, np.arange(len(gradient)) < first_size
+    return [
+        (None, change),
+        (("missing-lr", "ignores the learning rate"), -gradient),
+        (("no-update", "reaches only the first parameter"), change * first),
+        (("no-update", "reaches only the last parameter"), change * ~first),
+        (("no-update", "never reaches the parameters: change them in place, with -="), 0 * change),
+    ]
+
+
+def second_gradients(gradient: np.ndarray) -> Formulas:
+    """From a second backward pass at the same weights."""
+    uncleared = "grad-not-cleared", "is added to the first: call zero_grad() before backward()"
+    return [(None, gradient), (uncleared, 2 * gradient)]
 
 
 def across(probes: list[Formulas]) -> Formulas:

@@ -71,16 +71,11 @@ def sgd(function: Any, result: Result) -> Subject:
         message = "the parameters do not change: update in place (-=), then clear the gradient"
         result.add("no-update", message, example(inputs, steps, got) | {"of": "the change"})
     else:
-        first = np.arange(len(flat(start))) < start[0].size
-        table: formulas.Formulas = [
-            (None, steps),
-            (
-                ("missing-lr", "ignores the learning rate"),
-                [step / given["lr"] for step, given in zip(steps, inputs)],
-            ),
-            (("no-update", "reaches only the first parameter"), [step * first for step in steps]),
-            (("no-update", "reaches only the last parameter"), [step * ~first for step in steps]),
+        tables = [
+            formulas.updates(-step / given["lr"], given["lr"], start[0].size)
+            for step, given in zip(steps, inputs)
         ]
+        table = formulas.across(tables)
         report(
             result,
             inputs,

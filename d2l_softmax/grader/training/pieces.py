@@ -10,11 +10,14 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ...book.chinese import Batches, Loss, Net, Updater, take_step
-from ...engine.learners import Learner, Scores
-from ...engine.lockstep import flat
+from ...engine import threads
+from ...engine.autograd import leaves
+from ...engine.differences import Agreement, flat
+from ...engine.learners import Learner
+from ...engine.traces import Scores
 from ...tracks import concise
 from ..findings import Result, Stop
-from .steps import Forward, Step, leaves
+from .steps import Forward, Step
 from .watching import Watcher
 from .wiring import Rule, diagnose
 
@@ -52,7 +55,8 @@ class Network(Learner):
             got = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
             raise Stop("wrong-shape", f"the net gives {got}, not ({len(X)}, {classes})")
         self.probabilities = bool(out.min() >= 0 and (out.sum(1) - 1).abs().max() < 1e-3)
-        if not leaves(out):
+        self.leaves = leaves(out)
+        if not self.leaves:
             raise Stop("no-update", "nothing in the net has requires_grad=True")
 
     def mode(self, training: bool) -> None:
@@ -87,6 +91,7 @@ class Network(Learner):
         return self.built_in(O, y) * len(y), concise.metrics.correct(O, y)
 
     def epoch(self, batches: Batches) -> Scores:
+        threads.suit(len(self.X), self.leaves)  # `fit` sees them as one row, and so no kernels
         self.mode(True)
         return concise.average(self.step, batches)
 
@@ -102,7 +107,7 @@ class BuiltIn(Network):
     def step(self, X: Tensor, y: Tensor) -> Scores:
         loss, count = self.score(X, y)
         take_step(loss / len(y), self.optimizer, len(y))
-        return loss.detach(), count
+        return self.logged((loss.detach(), count), y)
 
 
 class Own(Network):
@@ -110,8 +115,7 @@ class Own(Network):
 
     loss: Loss
     updater: Updater
-    differences: dict[str, list[float]]
-    first_failures: dict[str, int]
+    agreement: Agreement
 
     def probe(self, batches: Batches, result: Result) -> list[Rule | None]:
         """Watch five full batches and a short one, and name what is wrong with the wiring."""
@@ -167,7 +171,7 @@ class Own(Network):
         )
         self.last = torch.stack(sizes), weights, grads[1], len(y)
         take_step(values, self.updater, len(y))
-        return ours * len(y), concise.metrics.correct(out, y)
+        return self.logged((ours * len(y), concise.metrics.correct(out, y)), y)
 
     def judge_last(self, now: Tensor) -> None:
         """A step's change shows in the next forward pass, even if it made new tensors."""
@@ -188,9 +192,11 @@ class Own(Network):
     def end_epoch(self) -> None:
         self.judge_last(self.parameters()[0][0])
         gaps, sizes = torch.stack(self.rows).cpu().view(-1, 3, 2).unbind(2)
-        done, self.rows = len(self.differences["loss"]), []
-        wrong = ~(gaps <= TOLERANCE * sizes) & sizes.isfinite().all(1, keepdim=True)
-        for k, name in enumerate(QUANTITIES[: 2 + self.ruled]):
-            self.differences[name] += gaps[:, k].nan_to_num(torch.inf).tolist()
-            for step in wrong[:, k].nonzero()[:1, 0].tolist():
-                self.first_failures.setdefault(name, done + step + 1)
+        self.rows = []
+        sound = sizes.isfinite().all(1, keepdim=True)  # past a divergence, nothing can be judged
+        limits = torch.where(sound, TOLERANCE * sizes, torch.inf).numpy()
+        gaps = gaps.nan_to_num(torch.inf)
+        first_step = len(self.agreement.differences["loss"]) + 1
+        for k, name in enumerate(QUANTITIES):
+            if name != "update" or self.ruled:
+                self.agreement.judge(name, gaps[:, k].numpy(), limits[:, k], first_step)

@@ -7,6 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
+from ...engine.autograd import leaves
+
 PRODUCTS = {"matmul", "mm", "linear", "addmm", "einsum"}
 LAYERS = {"add", "batch_norm", "layer_norm", "dropout"}
 SCALINGS = {"mul", "div"}  # by a positive number, as a temperature is
@@ -15,14 +17,6 @@ SCALINGS = {"mul", "div"}  # by a positive number, as a temperature is
 def root(tensor: Tensor) -> Tensor:
     """The tensor that this one is a view of."""
     return tensor if tensor._base is None else tensor._base
-
-
-def leaves(output: Tensor) -> list[Tensor]:
-    """The tensors that a backward pass from `output` would give a gradient."""
-    nodes: list[Any] = [output.grad_fn] if output.grad_fn else []
-    for node in nodes:  # which grows
-        nodes += {child: 0 for child, _ in node.next_functions if child and child not in nodes}
-    return [node.variable for node in nodes if hasattr(node, "variable")]
 
 
 class Forward:

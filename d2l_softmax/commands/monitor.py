@@ -1,0 +1,92 @@
+"""What surrounds training in every command: progress, interruption and saving."""
+
+import contextlib
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from ..base import notebook
+from ..base.errors import notify
+from ..base.folders import Destination
+from ..base.report import Progress
+from ..engine.fit import Training, fit
+from ..engine.problem import Problem
+from ..runs.report import Outcome
+
+
+class Monitor:
+    """Fits `rounds` lists of learners in turn, and shows the result after each epoch."""
+
+    def __init__(self, result: Outcome, epochs: int, rounds: int, progress: Progress | None):
+        self.result, self.progress = result, progress
+        self.epochs, self.total = epochs, rounds * epochs
+        self.rounds_done = 0
+        self.epochs_done = 0
+        self.live = notebook.Live()
+
+    def fit(
+        self, trainings: Sequence[Training], collect: Callable[[], None] = lambda: None
+    ) -> None:
+        """`collect` brings the result up to date with the traces."""
+        epoch = 0
+
+        def after_epoch() -> None:
+            nonlocal epoch
+            epoch += 1
+            collect()
+            self.epochs_done = self.rounds_done * self.epochs + epoch
+            if self.progress:
+                self.progress(self.epochs_done, self.total, self.result)
+            else:
+                self.live.show(self.result.figure)
+
+        fit(trainings, after_epoch)
+        collect()  # the last epoch may have diverged
+        self.rounds_done += 1
+
+
+@contextlib.contextmanager
+def monitored(
+    result: Outcome,
+    problem: Problem,
+    destination: Destination,
+    progress: Progress | None,
+    rounds: int = 1,
+) -> Iterator[Monitor]:
+    """However the block ends, the finished epochs are concluded and saved."""
+    monitor, finished = Monitor(result, problem.config.epochs, rounds, progress), False
+    with _signals_raise():
+        try:
+            yield monitor
+            finished = True
+        finally:
+            if monitor.epochs_done:
+                result.conclude(problem)
+                destination.save(result)
+                if result.folder and not finished:
+                    notify(f"The finished epochs are kept in {result.folder}")
+    if monitor.live.cell:
+        monitor.live.show(result.figure)
+        result.drawn_in = monitor.live.cell
+
+
+@contextlib.contextmanager
+def _signals_raise() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind as Ctrl-C does, unless the caller handles or ignores them."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    main = threading.current_thread() is threading.main_thread()
+    numbers = [n for n in numbers if main and signal.getsignal(n) == signal.SIG_DFL]
+
+    def stop(received: int, _: object) -> None:
+        for number in numbers:  # a closing terminal signals twice, and saving must not be cut short
+            signal.signal(number, signal.SIG_IGN)
+        sys.exit(128 + received)
+
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
