@@ -38,6 +38,10 @@ def counts(text: str) -> list[int]:
 
 
 LABEL = option("--label", "A table's label column, by name or by number from 1.", metavar="COLUMN")
+SPELLING = [
+    option("--encoding", "A table's text encoding, if it is not UTF-8.", metavar="NAME"),
+    option("--decimal", "A table's decimal mark, if 1.250 could mean 1250.", metavar=".|,"),
+]
 DEVICE = option("--device", "auto (default), cpu, cuda, cuda:1, mps, ...", metavar="NAME")
 OUT = option("--out", "Folder for the result. Default: a new one in runs/.", metavar="DIR")
 JSON = option("--json as_json", "Print one JSON object.", bool)
@@ -59,11 +63,13 @@ PROBLEM = [
     option("--center/--no-center", "Subtract the mean training image.", bool),
     option("--drop", "A table's columns to leave out.", metavar="COLUMN,..."),
     option("--keep", "Columns to use, though they look like ids.", metavar="COLUMN,..."),
+    option("--categorical", "Columns whose numbers are codes.", metavar="COLUMN,..."),
+    *SPELLING,
     option("--seed", "Fixes the weights, the batches and the splits. Default: 0.", int),
 ]
 PENALTY = [
     option(
-        "--weight-decay", "L2 penalty on W, as in PyTorch. Default: 0; 1/rows for a table.", float
+        "--weight-decay", "L2 penalty on W, as in PyTorch. Default: 0; chosen for a table.", float
     ),
     option("--reg", "The same penalty as in CS231n: weight decay / 2.", float),
 ]
@@ -166,6 +172,7 @@ def check(paths: tuple[str, ...], **options: Any) -> int:
         metavar="NAME|PATH",
     ),
     LABEL,
+    *SPELLING,
     DEVICE,
     OUT,
 )
@@ -178,6 +185,7 @@ def evaluate(run: str, **options: Any) -> int:
     click.argument("run"),
     click.argument("inputs", nargs=-1, required=True),
     LABEL,
+    *SPELLING,
     DEVICE,
     OUT,
     CSV,
@@ -192,7 +200,7 @@ def predict(run: str, inputs: tuple[str, ...], **options: Any) -> int:
     option(
         "--figure",
         "curves (default), steps, sweep, templates, predictions, mistakes, confusion, "
-        "samples, softmax, losses or regularisation.",
+        "calibration, samples, softmax, losses or regularisation.",
         metavar="NAME",
     ),
     option("--log", "Draw the loss on a logarithmic axis.", bool),

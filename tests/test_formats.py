@@ -89,7 +89,7 @@ def test_every_format_gives_the_same_tensors(pictures, write):
     X, y = pictures
     source = write(X, y)
     data = dataset.load(source, test_data=source)
-    assert data.schema.pixels and data.schema.classes == list("0123456789")
+    assert data.encoder.pixels and data.encoder.classes == list("0123456789")
     for split in data.train, data.test:
         assert split.X.dtype == np.uint8 and np.array_equal(split.X, X[:, None])
         assert np.array_equal(split.y, y)
@@ -104,7 +104,7 @@ def test_a_folder_with_splits_strays_and_a_missing_class(pictures):
     for stray in "set/readme.txt", "set/Training/car/Thumbs.db", "set/Training/car/._1.png":
         Path(stray).write_text("not a picture")
     for data in dataset.load("set"), dataset.load("set/Training", "set/Testing"):
-        assert data.schema.classes == ["bus", "car", "train"]
+        assert data.encoder.classes == ["bus", "car", "train"]
         assert len(data.train) == 60 and set(data.test.y) == {1, 2}
 
 
@@ -113,8 +113,9 @@ def test_many_files_are_decoded_by_workers_in_their_order(pictures, monkeypatch)
     folder = write_folder(*pictures)
     assert np.array_equal(dataset.load(folder, folder).test.X[:, 0], pictures[0])
     Path(folder, "9/59.PNG").write_text("not a picture")
-    with pytest.raises(d2l.InputError, match="59.PNG: cut off"):
-        dataset.load(folder)
+    data = dataset.load(folder, folder)
+    assert np.array_equal(data.test.X[:, 0], pictures[0][:59])
+    assert [Path(name).name for name in data.notes["unreadable"]] == ["59.PNG"]
 
 
 def test_colour_is_channel_first_from_any_source():
@@ -138,7 +139,7 @@ def test_a_data_frame_is_matched_by_name(iris):
     shuffled = frame.assign(note="text").iloc[:, ::-1]
     assert np.array_equal(d2l.predict(run, shuffled, save=False).X, frame.iloc[:, :4])
     assert (
-        dataset.load((frame.iloc[:, :4], pandas.get_dummies(frame.species))).schema.classes
+        dataset.load((frame.iloc[:, :4], pandas.get_dummies(frame.species))).encoder.classes
         == run.classes
     )
 
@@ -223,4 +224,5 @@ def test_a_damaged_file_gives_data_or_a_clear_error(pictures, name, at, patch, c
     content = file.read_bytes()
     file.write_bytes(content[:at] + patch + content[at:][len(patch) :] * (not cut))
     with contextlib.suppress(d2l.InputError):
-        assert len(dataset.load(source).train) == 5
+        data = dataset.load(source)
+        assert len(data.train) + len(data.notes.get("unreadable", [])) == 5

@@ -4,12 +4,14 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter
 from pytest import approx
 from test_formats import WRITERS, pictures  # noqa: F401
+from torchvision.transforms.functional import to_tensor
 
 import d2l_softmax as d2l
 from d2l_softmax.data import dataset
@@ -31,7 +33,7 @@ def test_one_value_just_outside_the_range_changes_nothing(where, value, same):
         return dataset.load("t.npz")
 
     odd, plain = load(value), load(same)
-    assert odd.schema == plain.schema and odd.schema.pixels
+    assert odd.encoder == plain.encoder and odd.encoder.pixels
     assert np.array_equal(odd.train.X, plain.train.X) and np.array_equal(odd.test.X, plain.test.X)
 
 
@@ -99,7 +101,7 @@ def test_a_table_labels_flat_folders(name, entry):
     rows = [f"{entry.format(i)},{('flat', 'upright')[i % 2]}" for i in range(12)]
     Path("set", name).write_text("\n".join(["file,label", *rows]) + "\n")
     data = dataset.load("set")
-    assert data.schema.classes == ["flat", "upright"] and (len(data.train), len(data.test)) == (
+    assert data.encoder.classes == ["flat", "upright"] and (len(data.train), len(data.test)) == (
         10,
         2,
     )
@@ -112,7 +114,9 @@ def test_a_train_among_vehicles_is_a_class_and_links_are_followed():
     Path("set/car/flat").symlink_to(Path("elsewhere").resolve())
     Path("set/car/loop").symlink_to(Path("set").resolve())
     data = dataset.load("set")
-    assert data.schema.classes == ["bus", "car", "train"] and len(data.train) + len(data.test) == 12
+    assert (
+        data.encoder.classes == ["bus", "car", "train"] and len(data.train) + len(data.test) == 12
+    )
 
 
 @pytest.mark.parametrize("shade", [215, 160, 40])
@@ -172,3 +176,87 @@ def test_many_classes_give_the_confusion_as_entries():
     assert saved["confusion"] is None
     assert all(result.confusion[i, j] == n for i, j, n in saved["confusion_entries"][:5])
     assert sum(n for *_, n in saved["confusion_entries"]) == 1200
+
+
+def stripes(path, convert=np.uint8, count=30):
+    """Three classes, which differ in where a bright stripe lies."""
+    random = np.random.RandomState(0)
+    for i in range(count):
+        pixels = random.uniform(20, 90, (15, 12)).round()
+        pixels[5 * (i % 3) : 5 * (i % 3) + 4] += 165
+        file = Path(path.format(i=i, k=i % 3))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(convert(pixels)).save(file)
+    return [f"{i}.png" for i in range(count)]
+
+
+def test_label_reaches_a_folders_table():
+    names = stripes("pets/images/{i}.png")
+    columns = dict(file=names, breed=["pug", "husky", "collie"] * 10, category=["in", "out"] * 15)
+    pandas.DataFrame(columns).to_csv("pets/labels.csv", index=False)
+    assert dataset.load("pets").encoder.classes == ["in", "out"]
+    run = d2l.train("pets", label="breed", epochs=2, out="run")
+    assert run.classes == d2l.evaluate("run", save=False).classes == ["collie", "husky", "pug"]
+
+
+def test_a_folders_table_may_have_a_column_for_each_class():
+    flags = {f"c{k}": 1 * (np.arange(30) % 3 == k) for k in range(3)}
+    pandas.DataFrame({"file": stripes("set/{i}.png")} | flags).to_csv(
+        "set/classes.csv", index=False
+    )
+    data = dataset.load("set", "set")
+    assert data.encoder.classes == list(flags) and data.train.y.tolist() == [0, 1, 2] * 10
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda pixels: np.float32(pixels / 255),
+        lambda pixels: np.float32(pixels * 1e-5),
+        lambda pixels: np.float32(pixels * 30),
+        lambda pixels: np.uint16(pixels * 4095 / 255),
+        lambda pixels: np.uint16(pixels * 257),
+    ],
+    ids=["0 to 1", "tiny floats", "large floats", "12 bits", "16 bits"],
+)
+def test_deep_pictures_keep_their_contrast(convert):
+    stripes("plain/c{k}/{i}.png")
+    stripes("deep/c{k}/{i}.tif", convert)
+    run = d2l.train("deep", epochs=1, out="run")
+    assert np.array_equal(run.test.X, dataset.load("plain").test.X)
+    dim = Image.fromarray(convert(np.full((15, 12), 40.0)))
+    assert d2l.predict("run", dim, save=False).X.mean() == 40  # by the set's white, not its own
+
+
+def test_a_few_unreadable_files_are_skipped_and_many_are_refused():
+    stripes("set/c{k}/{i}.jpg")
+    Path("set/c0/0.jpg").write_bytes(b"")
+    Path("set/c1/1.jpg").write_bytes(Path("set/c1/1.jpg").read_bytes()[:-25])
+    Path("set/c2/phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    run = d2l.train("set", epochs=1, out="run")
+    assert sum(run.summary["classes"].values()) == 28
+    assert all(name in str(run) for name in ("0.jpg (cut off", "1.jpg (cut off", "phone.HEIC"))
+    assert d2l.evaluate("run", save=False).accuracy == run.history[-1]["test_acc"]
+    result = d2l.predict(run, "set/c0", save=False)
+    assert len(result.labels) == 9 and "0.jpg (cut off" in str(result)
+    for file in list(Path("set").glob("*/*.jpg")):
+        file.with_suffix(".heic").write_bytes(b"\0\0\0\x18ftypheic")
+        file.unlink()
+    with pytest.raises(d2l.InputError, match="31 of 31 images.*export them as JPEG"):
+        dataset.load("set")
+
+
+def test_a_white_page_among_the_test_rows_is_found_again():
+    write("{}", count=40)
+    held = dataset.load("set").test.places[0]
+    Image.fromarray(255 - np.asarray(Image.open(held))).save(held)
+    run = d2l.train("set", epochs=1, out="run")
+    assert np.array_equal(d2l.evaluate("run", save=False).split.X, run.test.X)
+
+
+def test_linear_takes_colour_channel_by_channel():
+    X = np.random.RandomState(0).randint(0, 256, (20, 5, 7, 3), np.uint8)
+    run = d2l.train((X, np.arange(20) % 2), epochs=1, save=False)
+    logits = run.linear()(to_tensor(Image.fromarray(X[0])).flatten())
+    expected = d2l.predict(run, Image.fromarray(X[0]), save=False).probabilities[0]
+    assert logits.softmax(0).tolist() == approx(expected, abs=1e-5)

@@ -21,7 +21,7 @@ from d2l_softmax import plots
 from d2l_softmax.base.folders import Destination
 from d2l_softmax.commands import plot as plotting
 from d2l_softmax.data import photos
-from d2l_softmax.data.rows import Schema
+from d2l_softmax.data.pixels import ImageEncoder
 
 VERSION_1 = Path(__file__).parent / "fixtures/v1/iris-run"
 
@@ -37,7 +37,8 @@ def test_a_version_1_run_opens_whole(device):
 
 
 @pytest.mark.parametrize(
-    "fixture", ["v1/pictures", "v1/counts", "v1/bare", "v1/units", "v2/orders", "v2/pictures"]
+    "fixture",
+    ["v1/pictures", "v1/counts", "v1/bare", "v1/units", "v2/orders", "v2/pictures"],
 )
 def test_earlier_versions_give_the_same_scores_and_predictions(fixture, monkeypatch):
     version, name = fixture.split("/")
@@ -72,6 +73,17 @@ def test_a_version_2_run_opens_whole(monkeypatch):
     assert d2l.predict(run, "mixed.csv", save=False).probabilities == approx(
         np.array(expected["probabilities"]), abs=2e-6
     )
+
+
+def test_a_run_that_version_2_misread_says_so(monkeypatch, caplog):
+    monkeypatch.chdir(VERSION_1.parents[1] / "v2")
+    with pytest.raises(d2l.InputError, match="misread it.*train it again"):
+        d2l.evaluate("salaries-run", save=False)
+    assert d2l.predict("salaries-run", "salaries.csv", save=False).X[0, 0] == 102_000
+    assert "'102,000' is read as 102000. The release that saved this run misread" in caplog.text
+    caplog.clear()
+    d2l.predict("orders-run", "orders.csv", save=False)
+    assert not caplog.text
 
 
 def test_a_newer_or_damaged_run_is_refused():
@@ -240,7 +252,7 @@ def test_photos_score_like_the_originals(sample_run, sample):
 
 def test_images_in_the_training_form_are_left_alone(sample_run, sample):
     for image in sample.train.X[:, 0]:
-        assert np.array_equal(photos.fit(Image.fromarray(image), sample_run.schema), image)
+        assert np.array_equal(photos.fit(Image.fromarray(image), sample_run.encoder.images), image)
 
 
 def test_orientation_transparency_and_depth(sample_run, sample):
@@ -261,7 +273,7 @@ def test_orientation_transparency_and_depth(sample_run, sample):
 def test_digits_are_framed_by_mass_as_mnist_frames_them():
     X = np.zeros((4, 1, 28, 28), np.uint8)
     X[:, :, 4:24, 12:16] = 255
-    schema = Schema((1, 28, 28), True, [], framing=photos.learn_framing(X))
+    schema = ImageEncoder((1, 28, 28), framing=photos.learn_framing(X))
     page = np.full((300, 300), 255, np.uint8)
     page[20:50, 20:120] = page[20:120, 20:50] = 0  # top-heavy
     seen = np.asarray(photos.fit(Image.fromarray(page), schema), float)

@@ -7,6 +7,7 @@ import io
 import multiprocessing
 import pickle
 import shutil
+import sys
 import tarfile
 import threading
 from dataclasses import replace
@@ -216,23 +217,46 @@ def test_cifar_layouts(offline, protocol):
         (folder / name).write_bytes(content)
     for data in map(dataset.load, ["cifar10", folder]):
         assert np.array_equal(data.train.X, X[:20]) and np.array_equal(data.test.y, y[20:])
-        assert data.schema.classes == cifar.CLASSES
+        assert data.encoder.classes == cifar.CLASSES
     (folder / name).write_bytes(content[:-9])
     with pytest.raises(d2l.InputError, match="test_batch.*cut off"):
         dataset.load(folder)
 
 
-def test_cifar_downloads_and_checks_its_archive(mirror, monkeypatch):
-    files, X, _ = cifar_batches(2)
+def cifar_archive(files):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         for name, content in files.items():
             member = tarfile.TarInfo(f"cifar-10-batches-py/{name}")
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
-    mirror.files["cifar-10-python.tar.gz"] = buffer.getvalue()
+    return buffer.getvalue()
+
+
+def test_an_archive_is_used_where_the_error_says_to_put_it(offline, monkeypatch):
+    files, X, _ = cifar_batches(2)
+    archive = cifar_archive(files)
+    monkeypatch.setattr(sources, "CIFAR_MD5", hashlib.md5(archive).hexdigest())
+    with pytest.raises(d2l.InputError) as refusal:
+        dataset.load("cifar10")
+    name, folder = str(refusal.value).rpartition(" put ")[2].split(" in ")
+    Path(folder, name).write_bytes(archive)
+    assert np.array_equal(dataset.load("cifar10").test.X, X[20:])
+    assert Path(folder, name).read_bytes() == archive
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_download_shows_progress_on_a_terminal(mirror, monkeypatch, capsys, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    dataset.load("fashion-mnist")
+    assert ("train-images-idx3-ubyte.gz:   0%" in capsys.readouterr().err) == terminal
+
+
+def test_cifar_downloads_and_checks_its_archive(mirror, monkeypatch):
+    files, X, _ = cifar_batches(2)
+    archive = mirror.files["cifar-10-python.tar.gz"] = cifar_archive(files)
     with pytest.raises(d2l.InputError, match="checksum"):
         dataset.load("cifar10")
     assert cached() == {}
-    monkeypatch.setattr(sources, "CIFAR_MD5", hashlib.md5(buffer.getvalue()).hexdigest())
+    monkeypatch.setattr(sources, "CIFAR_MD5", hashlib.md5(archive).hexdigest())
     assert np.array_equal(dataset.load("cifar10").test.X, X[20:]) and cached() == files

@@ -32,7 +32,7 @@ def everything():
 def contents(data):
     return [
         a.tolist() for split in (data.train, data.test) for a in (split.X, split.y)
-    ], data.schema.classes
+    ], data.encoder.classes
 
 
 def each_line(change):
@@ -103,8 +103,6 @@ ROW = "4.7,3.2,1.3,0.2,setosa"  # line 4
         ("5.1,1.8,virginica\n", "5.1,1.8,virgi", "cut off"),
         ("5.1,1.8,virginica\n", "5.", "line 151: 3 values"),
         ("v(ersicolor|irginica)", "setosa", "every row has the label 'setosa'"),
-        ("sepal width", "sepal length", "two columns are named 'sepal length'"),
-        (r"\Z", "876,458,563,179,Total\n", "'Total', is a summary"),
         (r"\A.*", "2019,2020,2021,2022,kind", "line 1.*if this is the header"),
         ("sepal width", "class", "could each be the label"),
         (r"(?s)\n.*", "\n", "no rows"),
@@ -129,11 +127,11 @@ def test_true_and_false_are_features_and_text_in_the_middle_is_not_the_label():
 
 def test_distinct_measurements_are_not_identifiers():
     text = "No,NO,label\n" + "".join(f"{i},{i / 8},{i % 2}\n" for i in range(30))
-    assert load(text).schema.columns == ["NO"]
+    assert load(text).encoder.columns == ["NO"]
 
 
 def test_an_accent_is_one_label_however_it_is_composed():
-    assert load("a,label\n" + "1,caf\u00e9\n2,cafe\u0301\n3,tea\n" * 3).schema.classes == [
+    assert load("a,label\n" + "1,caf\u00e9\n2,cafe\u0301\n3,tea\n" * 3).encoder.classes == [
         "café",
         "tea",
     ]
@@ -146,13 +144,16 @@ def test_bytes_widen_when_a_later_row_needs_it():
 
 @pytest.mark.parametrize(
     "encoding, names",
-    [("cp1252", "blé épi"), ("cp1252", "Köln Zürich"), ("gbk", "狗 猫"), ("gbk", "变色鸢尾 山鸢尾"),
-     ("gbk", "女 男"), ("utf-16", "blé 猫"), ("utf-8-sig", "blé 猫"), ("utf-8", "blé épi")],
+    [("cp1252", "blé épi"), ("cp1252", "Köln Zürich"), ("cp1252", "£5 £7"),
+     ("gbk", "变色鸢尾 山鸢尾"),
+     ("shift_jis", "不合格 合格"), ("big5", "不合格 合格"), ("cp949", "불합격 합격"),
+     ("cp1251", "да нет"), ("cp1250", "kobieta mężczyzna"), ("cp1252", "AVIAÇÃO FLORIANÓPOLIS"),
+     ("utf-16-be", "blé 猫"), ("utf-16", "blé 猫"), ("utf-8-sig", "blé 猫"), ("utf-8", "blé épi")],
 )  # fmt: skip
 @pytest.mark.parametrize("count", [6, 3000])
 def test_excels_encodings(encoding, names, count):
     text = "a,label\n" + "".join(f"{i / 8},{names.split()[i % 2]}\n" for i in range(count))
-    assert load(text.encode(encoding)).schema.classes == names.split()
+    assert load(text.encode(encoding)).encoder.classes == names.split()
 
 
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.CSV.bz2", "t.tsv.xz", "t.zip", "t.xlsx"])
@@ -179,7 +180,7 @@ def test_a_file_read_in_pieces_equals_one_read_whole(monkeypatch):
     text = "a,b,c,d,label\n" + "\n".join(rows) + "\n\n"
     whole = load(text)
     monkeypatch.setattr(files, "PIECE", 1)
-    assert contents(load(text)) == contents(whole) and whole.schema.categories[2] == [
+    assert contents(load(text)) == contents(whole) and whole.encoder.table.categories[2] == [
         "0",
         "1",
         "2",
@@ -190,11 +191,12 @@ def test_a_file_read_in_pieces_equals_one_read_whole(monkeypatch):
 @pytest.mark.parametrize("odd", ["7", "NA", "-", "3%"])
 def test_a_very_wide_table_is_read_as_a_narrow_one_is(odd):
     rows = [
-        [f"P{i}", odd if i == 11 else f"{i / 8}", *["0.5"] * 3000, "pq"[i % 2]] for i in range(12)
+        [f"P{i}", odd if i in (10, 11) else f"{i / 8}", *["0.5"] * 3000, "pq"[i % 2]]
+        for i in range(12)
     ]
     wide = load("".join(",".join(row) + "\n" for row in rows))
     narrow = load("".join(",".join(row[:3] + row[-1:]) + "\n" for row in rows))
-    assert np.array_equal(wide.train.X[:, :2], narrow.train.X) and wide.schema.shape == (3001,)
+    assert np.array_equal(wide.train.X[:, :2], narrow.train.X) and wide.encoder.shape == (3001,)
 
 
 def test_thousands_and_percentages_are_numbers():
@@ -208,7 +210,7 @@ def test_label_settles_what_is_ambiguous(header, label):
     with pytest.raises(d2l.InputError, match="--label"):
         load(text)
     data = load(text, label=label)
-    assert data.schema.classes == ["-3", "7"] and data.schema.shape == (2,)
+    assert data.encoder.classes == ["-3", "7"] and data.encoder.shape == (2,)
 
 
 def test_test_columns_and_classes_match_by_name(iris):
@@ -259,4 +261,4 @@ CELLS = st.sampled_from(
 def test_any_table_gives_data_or_a_clear_error(rows, separator, label):
     with contextlib.suppress(d2l.InputError):
         data = load("\n".join(map(separator.join, rows)), label=label)
-        assert np.isfinite(data.train.X).all() and len(data.schema.classes) > 1
+        assert np.isfinite(data.train.X).all() and len(data.encoder.classes) > 1

@@ -41,7 +41,7 @@ def test_any_form_gives_the_same_pixels_and_names(fashion, sample, sample_run, t
     assert np.array_equal(data.train.X, sample.test.X) and np.array_equal(
         data.test.y, sample.test.y
     )
-    assert (data.name, data.schema.classes) == ("FashionMNIST", sample.schema.classes)
+    assert (data.name, data.encoder.classes) == ("FashionMNIST", sample.encoder.classes)
     assert (
         d2l.evaluate(sample_run, source, save=False).accuracy == sample_run.history[-1]["test_acc"]
     )
@@ -79,7 +79,7 @@ def test_a_model_of_normalised_images_sees_the_loaders_values_and_takes_photos(f
 def test_normalised_values_that_cannot_be_undone_are_never_read_as_pixels(sample, sample_run):
     X = (sample.test.X[:50] + np.random.RandomState(0).rand(50, 1, 28, 28) - 73) / 90
     rows = TensorDataset(torch.tensor(X), torch.tensor(sample.test.y[:50]))
-    assert not d2l.train(rows, **QUICK).schema.pixels
+    assert not d2l.train(rows, **QUICK).encoder.pixels
     with pytest.raises(d2l.InputError, match="pixels must be 0 to 255 or 0 to 1"):
         d2l.evaluate(sample_run, rows)
 

@@ -19,6 +19,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     ),
     "tuned": dict(momentum=0.9, schedule="cosine", center=True, weight_decay=1e-4),
 }  # fmt: skip
+# Where the weight decay is chosen by cross-validation:
+LARGEST_SHRINK = 0.3  # lr * weight_decay. Past 2, a run diverges
+STEPS_WITH_CHOSEN_DECAY = 500
 TUNED_FOR_COLOUR = {"weight_decay": 3e-3}
 # By recipe and channels (None for a table): what the usual learning rate is multiplied by.
 GAINS = {("d2l", None): 3, ("tuned", None): 3, ("tuned", 1): 3, ("tuned", 3): 0.5}
@@ -116,19 +119,22 @@ def defaults(
                 "--recipe cs231n is for pixels; use d2l or tuned on a table of features"
             )
         settings["validation"] = min(settings["validation"], max(1, rows // 10))
-    elif own_data:  # small data gets smaller batches, then more epochs, to reach enough steps
-        settings["batch_size"] = size = min(
-            Config.batch_size, max(16, rows // 100) if channels else max(32, rows // 20)
-        )
-        steps = (
-            1000 if channels else min(2000, max(100, 10**7 // features))
-        )  # wide ones separate fast
-        settings["epochs"] = max(Config.epochs, math.ceil(steps / math.ceil(rows / size)))
-        if not channels:  # to the optimum under a unit Gaussian prior on W, and then to rest there
-            settings |= dict(momentum=0.9, schedule="cosine", weight_decay=float(f"{1 / rows:.1g}"))
+    elif own_data and channels:  # a small set gets smaller batches, and then more epochs
+        settings["batch_size"] = size = min(Config.batch_size, max(16, rows // 100))
+        settings["epochs"] = epochs_for(1000, rows, size)
+    elif own_data:  # to the optimum, and then to rest there
+        settings["batch_size"] = size = min(Config.batch_size, max(32, rows // 20))
+        steps = min(2000, max(100, 10**7 // features))  # wide rows separate sooner
+        settings["epochs"] = epochs_for(steps, rows, size)
+        settings |= dict(momentum=0.9, schedule="cosine")
+        settings["weight_decay"] = float(f"{1 / rows:.1g}")  # a unit Gaussian prior on W
     if recipe == "tuned" and channels == 3:
         settings |= TUNED_FOR_COLOUR
     return settings
+
+
+def epochs_for(steps: float, rows: int, batch_size: int) -> int:
+    return max(Config.epochs, math.ceil(steps / math.ceil(rows / batch_size)))
 
 
 def learning_rate(settings: Config, channels: int | None, curvature: float) -> float:
@@ -140,4 +146,19 @@ def learning_rate(settings: Config, channels: int | None, curvature: float) -> f
     gain = gain if settings.loss == "cross-entropy" else min(gain, 1)
     if gain * curvature > 145:
         gain = 110 / curvature
-    return float(f"{LEARNING_RATES.get(settings.loss, 0.01) * gain:.1g}")
+    lr = LEARNING_RATES.get(settings.loss, 0.01) * gain
+    return float(f"{lr:.1g}")
+
+
+def rate_for_chosen_decay(settings: Config, curvature: float, row_length: float) -> float:
+    """The rate that brings a table's weights to rest soonest, given the decay that was chosen.
+
+    `settings.lr` is the usual rate, and `row_length` the rows' mean squared length.
+    """
+    lr = settings.lr
+    if settings.loss == "cross-entropy":
+        stable = 4 / curvature
+        calm = 0.3 * settings.batch_size / row_length  # so that no one row throws the weights
+        annealed = settings.schedule == "cosine" and settings.momentum <= 0.9
+        lr = min(stable, calm) if annealed else min(lr, calm)
+    return float(f"{min(lr, LARGEST_SHRINK / settings.weight_decay):.1g}")

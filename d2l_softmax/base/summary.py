@@ -5,6 +5,7 @@ import shlex
 from .errors import listed, printable
 from .report import Json
 
+MOST_ITEMS = 12
 # A fact's sentence, and the form of each item if the fact is a list or a mapping.
 SENTENCES = {
     "label": ("Label: {}", ""),
@@ -13,13 +14,17 @@ SENTENCES = {
     "merged": ("Spellings merged: {}", "{!r} as {!r}"),
     "dropped": ("Dropped: {}", "{} ({})"),
     "encoded": ("One-hot encoded, with their categories: {}", "{} ({})"),
+    "merged_categories": ("Spellings of categories merged: {}", "{} (such as {})"),
+    "units": ("Numbers with a unit: {}", "{} ({})"),
+    "dates": ("Dates and times, counted in days: {}", "{} ({})"),
+    "gap_words": ("Words read as gaps: {}", "{} ({})"),
     "filled": ("Gaps filled: {}", "{} ({:,})"),
     "unseen": ("Rare or unseen categories, read as none: {}", "{} ({:,})"),
     "skipped": ("Rows skipped for having no label: {:,}", ""),
+    "not_examples": ("Rows skipped: {}", "{} ({})"),
+    "unreadable": ("Files skipped: {}", "{} ({})"),
     "giveaways": ("One column alone gives the label: {}.", "{}"),
     "shared": ("Of the scored rows, {:,} are training rows too, which flatters the score.", ""),
-    "baseline": ("Always answering {}.", "{!r} scores {:.4f}"),
-    "no_better": ("The model does no better than that.", ""),
     "never_predicted": ("The model never predicts {}; --balance weighs classes equally.", "{!r}"),
 }
 
@@ -29,14 +34,36 @@ def lines(facts: Json) -> list[str]:
     said = []
     for name, (sentence, form) in SENTENCES.items():
         if name == "shared":
-            said += [
-                f"In the test set: {line}"
-                for line in facts.get("test") and lines(facts["test"]) or []
-            ]
-        if not (value := facts.get(name)):
+            said += [f"In the test set: {line}" for line in _of_the_test_set(facts)]
+        value = facts.get(name)
+        if not value:
             continue
-        items = value.items() if isinstance(value, dict) else zip(value) if form else []
-        said.append(sentence.format(listed([form.format(*i) for i in items], 12) or value))
+        if isinstance(value, dict):
+            value = listed([form.format(*item) for item in value.items()], MOST_ITEMS)
+        elif isinstance(value, list):
+            value = listed([form.format(item) for item in value], MOST_ITEMS)
+        said.append(sentence.format(value))
         if name == "giveaways":
-            said[-1] += f" If new rows will lack it, add --drop {shlex.quote(','.join(value[:12]))}"
+            columns = shlex.quote(",".join(facts[name][:MOST_ITEMS]))
+            said[-1] += f" If new rows will lack it, add --drop {columns}"
+    if chosen := facts.get("chosen"):
+        decay = chosen["weight_decay"]
+        said.append(f"Weight decay {decay:g} was chosen by cross-validation on the training rows.")
     return list(map(printable, said))
+
+
+def _of_the_test_set(facts: Json) -> list[str]:
+    return lines(facts["test"]) if facts.get("test") else []
+
+
+def last_line(facts: Json) -> str:
+    """The test accuracy, beside that of always answering the commonest class."""
+    [(commonest, share)] = facts["baseline"].items()
+    line = f"Always answering {commonest!r} scores {share:.4f}"
+    line += ", so the model does no better." if facts["no_better"] else "."
+    if "accuracy" in facts:  # format version 2 did not keep it
+        low, high = facts["accuracy_interval"]
+        line = (
+            f"Test accuracy {facts['accuracy']:.4f} (95% interval {low:.3f} to {high:.3f}). {line}"
+        )
+    return printable(line)

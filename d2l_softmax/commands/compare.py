@@ -108,7 +108,8 @@ class TrackComparison(Comparison):
         blocks: list[str | Table] = [self.title]
         if all(self.histories().values()):
             blocks.append(side_by_side(self.histories()))
-        return [*blocks, *self.runs["scratch"].remarks(), "\n".join(lines)]
+        run = self.runs["scratch"]
+        return [*blocks, *run.remarks(), *run.last_line(), "\n".join(lines)]
 
     def contents(self) -> dict[str, bytes]:
         files: dict[str, bytes] = {}
@@ -166,6 +167,7 @@ def _compare_tracks(
     data: object, options: Json, destination: Destination, progress: Progress | None
 ) -> TrackComparison:
     problem = Problem(data, "concise", **options)
+    problem.tune()
     runs = {track: Run.start(problem, track) for track in ("scratch", "concise")}
     scratch_run = Scratch(problem.W, problem.b, problem.config)
     lockstep = Lockstep(problem, scratch_run)

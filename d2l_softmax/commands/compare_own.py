@@ -94,7 +94,7 @@ def compare_own(
         raise InputError(f"with net=, {min(taken)} is for your own updater to set")
     belongings = Belongings(net, loss, updater)
     problem = Problem(data, **{"device": belongings.device()} | options)
-    config, classes = problem.config, len(problem.data.schema.classes)
+    config, classes = problem.config, len(problem.data.encoder.classes)
     runs = {name: Trace(asdict(config), *problem.start) for name in ("yours", "PyTorch")}
     subject = f"your version on {data_title(problem.data.name)}"
     title = f"{subject}, batch size {config.batch_size}, {problem.device}"

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from ..base import summary
+from ..base import statistics, summary
 from ..base.errors import InputError, printable
 from ..base.folders import Destination, Out
 from ..base.report import Json, Report, Table, dumps
-from ..data import dataset, readers
+from ..data import dataset, overlap, readers
+from ..data.options import Options
 from ..data.splits import Split
 from ..engine import threads
 from ..runs import Run, load
@@ -29,11 +30,14 @@ class Evaluation(Report):
         self.notes = notes  # what was filled or skipped
         self.run, self.data, self.split, self.classes = run, data, split, run.classes
         self.has_probabilities = run.config["loss"] == "cross-entropy"
-        winners, sureness = [], []
+        winners, sureness, losses, done = [], [], [], 0
         for logits in run.batched_logits(split.X, device):
+            y = torch.from_numpy(split.y[done : done + len(logits)]).to(logits.device)
+            done += len(logits)
             winners.append(logits.argmax(1))
             if self.has_probabilities:
                 sureness.append(scratch.softmax(logits).amax(1))
+                losses.append(-scratch.log_softmax(logits).gather(1, y[:, None]))
             else:  # the winning score's lead over the next
                 sureness.append(-logits.topk(2).values.diff()[:, 0])
         self.predicted, self.confidence = (torch.cat(v).cpu().numpy() for v in (winners, sureness))
@@ -43,23 +47,33 @@ class Evaluation(Report):
             for rows in (split.y[right], self.predicted, split.y)
         )
         self.accuracy = float(right.mean())
+        self.accuracy_interval = statistics.interval(int(right.sum()), len(right))
+        self.log_loss = self.calibration = self.calibration_error = None
+        if self.has_probabilities:
+            self.log_loss = float(torch.cat(losses).cpu().double().mean())
+            self.calibration = statistics.calibration(self.confidence, right)
+            self.calibration_error = statistics.calibration_error(self.calibration)
         self.balanced_accuracy = float(np.mean(self.hits[self.seen > 0] / self.seen[self.seen > 0]))
         wrong = np.flatnonzero(~right)
         self.worst = wrong[np.argsort(-self.confidence[wrong], kind="stable")[:24]]
         self.shared_rows: int | None = None  # how many were trained on, if that can be told
         self.unshared_accuracy: float | None = None
 
-    def find_shared(self, seen: np.ndarray) -> None:
-        shared = np.isin(self.split.hashes(self.run.schema.pixels), seen)
-        self.shared_rows = int(shared.sum())
-        if not shared.all():
-            self.unshared_accuracy = float((self.predicted == self.split.y)[~shared].mean())
+    def find_shared(self, seen: np.ndarray, is_training_source: bool) -> None:
+        """Count the rows that were trained on, unless chance explains that they are equal."""
+        equal = np.isin(self.split.hashes(self.run.encoder.pixels), seen)
+        chance = 0 if is_training_source else self.run.summary.get("chance_of_a_twin", 0)
+        if not overlap.is_a_leak(int(equal.sum()), len(equal), chance):
+            equal[:] = False
+        self.shared_rows = int(equal.sum())
+        if not equal.all():
+            self.unshared_accuracy = float((self.predicted == self.split.y)[~equal].mean())
 
     def weights(self) -> dict[str, dict[str, float]] | None:
         """A table's weights, by feature and class. Numeric features are standardised."""
-        if self.run.schema.pixels or self.run.weight.numel() > 10**6:
+        if self.run.encoder.pixels or self.run.weight.numel() > 10**6:
             return None
-        rows = zip(self.run.schema.features(), self.run.weight.T.tolist())
+        rows = zip(self.run.encoder.features(), self.run.weight.T.tolist())
         return {name: dict(zip(self.classes, row)) for name, row in rows}
 
     @property
@@ -105,6 +119,10 @@ class Evaluation(Report):
         return {
             "data": self.data,
             "accuracy": self.accuracy,
+            "accuracy_interval": self.accuracy_interval,
+            "log_loss": self.log_loss,
+            "calibration_error": self.calibration_error,
+            "calibration": self.calibration,
             "balanced_accuracy": self.balanced_accuracy,
             "shared_rows": self.shared_rows,
             "unshared_accuracy": self.unshared_accuracy,
@@ -118,9 +136,15 @@ class Evaluation(Report):
         }
 
     def blocks(self) -> list[str | Table]:
+        low, high = self.accuracy_interval
         scores = f"Accuracy {self.accuracy:.4f} on {len(self.split):,} rows of {self.data}"
-        scores += f"; balanced accuracy {self.balanced_accuracy:.4f}"
-        lines = [printable(scores), *summary.lines(self.notes | {"shared": self.shared_rows})]
+        scores += f" (95% interval {low:.3f} to {high:.3f})"
+        lines = [printable(f"{scores}; balanced accuracy {self.balanced_accuracy:.4f}")]
+        if self.has_probabilities:
+            lines.append(
+                f"Log loss {self.log_loss:.4f}; calibration error {self.calibration_error:.4f}"
+            )
+        lines += summary.lines(self.notes | {"shared": self.shared_rows})
         if self.shared_rows and self.unshared_accuracy is not None:
             lines[-1] += f" On the others, the accuracy is {self.unshared_accuracy:.4f}."
         if self.shared_rows is None:
@@ -128,13 +152,21 @@ class Evaluation(Report):
                 "The training rows are not at hand, so these were not checked against them."
             )
         blocks: list[str | Table] = ["\n".join(lines), Table.of(self.per_class())]
-        if weights := self.weights():
-            top = sorted(weights, key=lambda name: -np.ptp(list(weights[name].values())))[:15]
-            rows = [[name, *list(weights[name].values())[:10]] for name in top]
-            blocks += ["Largest weights, by class", Table(["feature", *self.classes[:10]], rows)]
+        if not self.run.encoder.pixels:
+            blocks += self._largest_weights()
         if len(self.worst):
             blocks += ["Most confident mistakes", Table.of(self.mistakes())]
         return blocks
+
+    def _largest_weights(self) -> list[str | Table]:
+        W, headings = self.run.weights_to_read()
+        features = self.run.encoder.features()
+        if len(W) == 1:
+            title, sizes = "Largest weights (above 0 favours the first class named)", np.abs(W[0])
+        else:
+            title, sizes = "Largest weights, by class", np.ptp(W, axis=0)
+        rows = [[features[j], *W[:10, j].tolist()] for j in np.argsort(-sizes, kind="stable")[:15]]
+        return [title, Table(["feature", *headings[:10]], rows)]
 
     def contents(self) -> dict[str, bytes]:
         return {"evaluation.json": dumps(self.as_dict()).encode()}
@@ -144,13 +176,23 @@ class Evaluation(Report):
 
         shown = np.sort(np.argsort(2 * self.hits - self.seen - self.called, kind="stable")[:SHOWN])
         title = f"{self.data}: accuracy {self.accuracy:.4f}"
-        title += f" (the {SHOWN} most confused classes)" * (len(self.classes) > SHOWN)
+        if len(self.classes) > SHOWN:
+            title += f" (the {SHOWN} most confused classes)"
         return confusion(
             title, self.among(shown), self.seen[shown], [self.classes[k] for k in shown]
         )
 
+    def calibration_figure(self) -> "Figure":
+        from ..plots import calibration
+
+        if self.calibration is None:
+            loss = self.run.config["loss"]
+            raise InputError(f"a model trained on the {loss} loss gives no probabilities")
+        title = f"{self.data}: calibration error {self.calibration_error:.3f}"
+        return calibration(title, self.calibration)
+
     def figures(self) -> Json:
-        pictured = self.run.schema.pixels and len(self.worst)
+        pictured = self.run.encoder.pixels and len(self.worst)
         return {
             "confusion.png": self.figure(),
             "mistakes.png": pictured and self.gallery("mistakes"),
@@ -167,7 +209,7 @@ class Evaluation(Report):
         captions, wrong = [], (self.predicted != self.split.y)[rows].tolist()
         for i, mistaken in zip(rows, wrong):
             truth, guess = self.classes[self.split.y[i]], self.classes[self.predicted[i]]
-            sure = f" {self.confidence[i]:.0%}" * self.has_probabilities
+            sure = f" {self.confidence[i]:.0%}" if self.has_probabilities else ""
             captions.append([f"{'✓✗'[mistaken]} {guess}{sure}", f"true: {truth}"])
         return gallery(f"{title} on {self.data}", self.split.X[rows], captions, marked=wrong)
 
@@ -178,6 +220,8 @@ def evaluate(
     data: object = None,
     *,
     label: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
     device: str = "auto",
     out: Out = None,
     save: bool = True,
@@ -188,28 +232,30 @@ def evaluate(
     if data is None:
         name = Path(run.origin["test_data"] or run.data).name
         try:
-            split = run.test or dataset.reread(run.origin, run.schema)
+            split = run.test or dataset.reread(
+                run.origin, run.encoder, encoding=encoding, decimal=decimal
+            )
         except InputError as error:
             raise InputError(
                 f"cannot read the run's test rows: {error}; name some with --data"
             ) from error
     else:
-        rows = readers.read_like(data, run.schema, label)[-1]
-        name, split, notes = (
-            readers.title(data),
-            readers.split(rows, run.schema),
-            rows.notes,
-        )
+        options = Options.given(label, encoding=encoding, decimal=decimal)
+        rows = dataset.read_for(run.encoder, data, options)
+        name, split, notes = readers.title(data), run.encoder.split(rows), rows.notes
     result = Evaluation(run, name, split, device, notes)
+    is_training_source = (
+        data is not None and readers.describe(data) == run.origin["data"] != "arrays"
+    )
     if run.seen is not None:
-        result.find_shared(run.seen)
+        result.find_shared(run.seen, is_training_source)
     elif data is None and not run.origin["test_data"] and readers.is_name(run.origin["data"]):
         result.shared_rows, result.unshared_accuracy = 0, result.accuracy  # its published test set
     else:
         with contextlib.suppress(InputError):
-            trained = dataset.reread(run.origin, run.schema, training=True)
+            trained = dataset.reread(run.origin, run.encoder, training=True)
             if run.config["validation"]:
                 trained = trained.hold_out(run.config["validation"], run.config["seed"])[0]
-            result.find_shared(trained.hashes(run.schema.pixels))
+            result.find_shared(trained.hashes(run.encoder.pixels), is_training_source)
     destination.save(result)
     return result

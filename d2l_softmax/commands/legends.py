@@ -30,6 +30,7 @@ FORMS = {
 }
 # When all runs share one of these, the title leaves it out.
 UNREMARKABLE = {"recipe": "d2l", "schedule": "constant", "dtype": "float32", "device": "cpu"}
+CHOSEN = "chosen"  # by cross-validation, so that it may differ from seed to seed
 SHOWN_BY_THE_AXES = {"epochs", "validation"}
 
 
@@ -49,6 +50,8 @@ class Plotted:
         value = self.settings.get(name)
         if value is None:
             return None
+        if value == CHOSEN:
+            return f"chosen {FORMS[name].removesuffix(' {:g}')}"
         if value is False:
             return f"not {FORMS[name]}"
         return FORMS[name].format(data_title(value) if name == "data" else value)
@@ -56,7 +59,12 @@ class Plotted:
 
 def of_run(run: Run) -> Plotted:
     origin = run.origin
-    source = origin["data"], origin["test_data"], origin.get("rows_fingerprint"), run.schema.columns
+    source = (
+        origin["data"],
+        origin["test_data"],
+        origin.get("rows_fingerprint"),
+        run.encoder.columns,
+    )
     return _plotted(run.as_dict(), run.folder, source)
 
 
@@ -78,6 +86,7 @@ def _plotted(saved: Json, folder: Path | None, source: object = None) -> Plotted
     settings["model"] = (
         "softmax regression" if settings["loss"] == "cross-entropy" else "linear model"
     )
+    settings |= dict.fromkeys(saved.get("summary", {}).get("chosen", {}), CHOSEN)
     diverged = saved["status"] == "diverged"
     return Plotted(settings, saved["history"], storage.step_losses(saved), diverged, folder, source)
 

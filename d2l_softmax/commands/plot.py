@@ -11,7 +11,7 @@ from ..base import config, folders
 from ..base.errors import InputError
 from ..base.report import Json, Report
 from ..data import dataset
-from ..data.rows import Schema
+from ..data.encoder import Encoder
 from ..data.splits import Split
 from ..engine import threads
 from ..runs import Run, load, locate, storage
@@ -22,7 +22,7 @@ from .legends import Plotted
 from .sweep import Sweep
 
 OF_RUNS = ["curves", "steps"]
-OF_A_RUN = ["templates", "predictions", "mistakes", "confusion", "sweep"]
+OF_A_RUN = ["templates", "predictions", "mistakes", "confusion", "calibration", "sweep"]
 LESSONS = ["softmax", "losses", "regularisation"]
 FIGURES = [*OF_RUNS, *OF_A_RUN, "samples", *LESSONS]
 WITH_A_LOSS_AXIS = [*OF_RUNS, "sweep"]
@@ -139,19 +139,21 @@ def _draw_pictures(
 ) -> plots.Figure:
     if run is None or (figure == "samples" and data is not None):
         found = dataset.load(data, label=label)
-        _need_pixels(found.schema, figure)
-        return _samples(found.name, found.train, found.schema.classes)
+        _need_pixels(found.encoder, figure)
+        return _samples(found.name, found.train, found.encoder.classes)
     if figure == "templates":
-        W, schema = run.weight.numpy(), run.schema
+        (W, names), encoder = run.weights_to_read(), run.encoder
         title = f"Class templates: {run.config['loss']} on {run.data}"
-        if schema.pixels:
-            return plots.templates(title, W.reshape(-1, *schema.shape), run.classes, [])
-        return plots.templates(title, W, run.classes, schema.features())
+        if encoder.pixels:
+            return plots.templates(title, W.reshape(-1, *encoder.shape), names, [])
+        return plots.templates(title, W, names, encoder.features())
     if figure == "confusion":
         return evaluate(run, data, label=label, save=False).figure()
-    _need_pixels(run.schema, figure)
+    if figure == "calibration":
+        return evaluate(run, data, label=label, save=False).calibration_figure()
+    _need_pixels(run.encoder, figure)
     if figure == "samples":
-        return _samples(run.data, dataset.reread(run.origin, run.schema, True), run.classes)
+        return _samples(run.data, dataset.reread(run.origin, run.encoder, True), run.classes)
     return evaluate(run, data, label=label, save=False).gallery(figure)
 
 
@@ -164,6 +166,6 @@ def _samples(name: str, train: Split, classes: list[str]) -> plots.Figure:
     return plots.gallery(f"Training images of {name}", train.X[rows], captions, 10)
 
 
-def _need_pixels(schema: Schema, figure: str) -> None:
-    if not schema.pixels:
+def _need_pixels(encoder: Encoder, figure: str) -> None:
+    if not encoder.pixels:
         raise InputError(f"{figure} are drawn for images, and this data is a table of features")

@@ -1,9 +1,8 @@
 """`predict`: label pictures or rows with a saved run."""
 
-import itertools
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +13,11 @@ from ..base import summary
 from ..base.errors import InputError, listed, notify
 from ..base.folders import Destination, Out
 from ..base.report import Json, Report, Table, to_csv
-from ..data import arrays, idx, images, pixels, readers, torch_data
-from ..data.rows import Rows, Schema
+from ..data import arrays, dataset, idx, images, pixels, torch_data
+from ..data.encoder import Encoder
+from ..data.images import Pictures
+from ..data.options import Options
+from ..data.rows import Rows
 from ..engine import threads
 from ..runs import Run, load
 
@@ -48,6 +50,14 @@ class Prediction(Report):
             found.append(row)
         return found
 
+    def unlabel(self, blank: np.ndarray) -> None:
+        if blank.size:
+            notify(f"No label for {listed([self.inputs[i] for i in blank])}: {BLANK}")
+        for i in blank:
+            self.labels[i] = None
+        if self.probabilities is not None:
+            self.probabilities[blank] = np.nan
+
     def as_dict(self) -> Json:
         return {"classes": self.run.classes, "notes": self.notes, "predictions": self.predictions}
 
@@ -68,7 +78,7 @@ class Prediction(Report):
             )
         if None in self.labels:
             lines.append(f"A picture has no label where {BLANK}.")
-        return [table, *["\n".join(lines)] * bool(lines)]
+        return [table, "\n".join(lines)] if lines else [table]
 
     def to_csv(self) -> str:
         P = np.empty((len(self.labels), 0)) if self.probabilities is None else self.probabilities
@@ -79,14 +89,14 @@ class Prediction(Report):
         return {"predictions.csv": self.to_csv().encode(errors="backslashreplace")}
 
     def figure(self) -> "Figure | None":
-        if not self.run.schema.pixels:
+        if not self.run.encoder.pixels:
             return None
         from ..plots import gallery
 
         captions = [
             [Path(name).name, y or "(blank)"] for name, y in zip(self.inputs[:24], self.labels)
         ]
-        more = f" (the first 24 of {len(self.labels):,})" * (len(self.labels) > 24)
+        more = f" (the first 24 of {len(self.labels):,})" if len(self.labels) > 24 else ""
         return gallery(f"What the model saw{more}", self.X[:24], captions)
 
     def figures(self) -> Json:
@@ -98,6 +108,8 @@ def predict(
     run: str | Path | Run,
     *inputs: object,
     label: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
     device: str = "auto",
     out: Out = None,
     save: bool = True,
@@ -108,35 +120,21 @@ def predict(
     """
     run, destination = load(run), Destination(out, "predict", save)
     if len(inputs) == 1 and isinstance(inputs[0], list) and all(map(_is_path, inputs[0])):
-        one_row = run.schema.categories and not any(map(os.path.exists, inputs[0]))
+        one_row = run.encoder.one_hot and not any(map(os.path.exists, inputs[0]))
         inputs = inputs if one_row else tuple(inputs[0])
     if not inputs:
         raise InputError("there is nothing to label: name image files, folders or tables")
-    parts = [_read(item, label, run.schema) for item in inputs]
-    X = np.concatenate([readers.features(rows, run.schema) for rows in parts])
-    names = [
-        name
-        for rows in parts
-        for name in rows.files or (f"{rows.source} row {i}" for i in readers.places(rows))
-    ]
-    values = [name for rows in parts for name in (rows.ids[1] if rows.ids else [""] * len(rows.X))]
-    ids = next(({rows.ids[0]: values} for rows in parts if rows.ids), {})
-    notes: Json = {"filled": Counter(), "unseen": Counter()}
-    for rows, kind in itertools.product(parts, notes):
-        notes[kind].update(rows.notes.get(kind))
-
+    options = replace(Options.given(label, encoding=encoding, decimal=decimal), labelled=False)
+    parts = [_read(item, run.encoder, options) for item in inputs]
+    X = np.concatenate([rows.X for rows in parts])
+    names = [name for rows in parts for name in _names(rows)]
     logits = run.logits(X, device)
     labels: list[str | None] = [run.classes[k] for k in logits.argmax(1).tolist()]
-    result = Prediction(run, names, X, labels, run.probabilities(logits), ids, notes)
-    if (
-        run.schema.pixels
-        and (blank := np.flatnonzero(pixels.contrast(X) < run.schema.contrast)).size
-    ):
-        notify(f"No label for {listed([names[i] for i in blank])}: {BLANK}")
-        for i in blank:
-            labels[i] = None
-        if result.probabilities is not None:
-            result.probabilities[blank] = np.nan
+    result = Prediction(
+        run, names, X, labels, run.probabilities(logits), _ids(parts), _notes(parts)
+    )
+    if run.encoder.images:
+        result.unlabel(np.flatnonzero(pixels.contrast(X) < run.encoder.images.contrast))
     destination.save(result)
     return result
 
@@ -145,21 +143,45 @@ def _is_path(item: object) -> bool:
     return isinstance(item, str | os.PathLike)
 
 
-def _read(item: object, label: str | int | None, schema: Schema) -> Rows:
+def _read(item: object, encoder: Encoder, options: Options) -> Rows:
     if isinstance(item, Image.Image):
-        return images.read_files(getattr(item, "filename", "") or "image", [item], schema)
+        return encoder.transform(
+            Pictures(getattr(item, "filename", "") or "image", [item]), options
+        )
     if isinstance(item, str | os.PathLike):
         path = Path(item).expanduser()
         if path.is_dir() and not idx.find(path):
-            return images.read_files(str(path), images.files_in(path), schema)
+            return encoder.transform(Pictures(str(path), images.files_in(path)), options)
         if path.is_file() and images.SUFFIX.search(path.name):
-            return images.read_files(str(path), [str(path)], schema)
-    elif hasattr(item, "to_frame") and len(np.asarray(item)) >= len(schema.inputs()) > 1:
+            return encoder.transform(Pictures(str(path), [str(path)]), options)
+    elif hasattr(item, "to_frame") and len(np.asarray(item)) >= len(encoder.inputs()) > 1:
         item = item.to_frame().T  # one row of a DataFrame
     elif not hasattr(item, "columns") and not torch_data.is_torch_data(item):
         X = arrays.to_array(item) if hasattr(item, "shape") else np.array(item, object)
-        one = X.ndim == 1 or (
-            X.ndim < 4 and X.shape[:-1] != (1,) and X.size == len(schema.inputs())
-        )
-        item = (X[None] if one else X), None
-    return readers.read_like(item, schema, label, labelled=False)[-1]
+        is_one_image = X.ndim < 4 and X.shape[:-1] != (1,) and X.size == len(encoder.inputs())
+        item = (X[None] if X.ndim == 1 or is_one_image else X), None
+    return dataset.read_for(encoder, item, options)
+
+
+def _names(rows: Rows) -> list[str]:
+    return rows.files or [f"{rows.source} row {number}" for number in rows.places()]
+
+
+def _ids(parts: list[Rows]) -> dict[str, list[str]]:
+    """Under the first id column's name, with "" for the rows of an input that has none."""
+    names = [rows.ids[0] for rows in parts if rows.ids]
+    values: list[str] = []
+    for rows in parts:
+        values += rows.ids[1] if rows.ids else [""] * len(rows.X)
+    return {names[0]: values} if names else {}
+
+
+def _notes(parts: list[Rows]) -> Json:
+    notes: Json = {"filled": Counter(), "unseen": Counter()}
+    for rows in parts:
+        for topic in "filled", "unseen":
+            notes[topic].update(rows.notes.get(topic))
+        for topic in "not_examples", "unreadable":
+            if skipped := rows.notes.get(topic):
+                notes[topic] = notes.get(topic, {}) | skipped
+    return notes

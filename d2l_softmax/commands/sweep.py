@@ -96,7 +96,9 @@ class Sweep(Outcome):
         if edges := " and ".join(self.edges()):
             summary += f"\nThe winner is on the grid's edge, at {edges}: try values beyond it."
         table = Table([*header, "train loss", "val loss", "val acc", ""], rows)
-        return [self.headline, table, *(self.run.remarks() if self.run else []), summary]
+        if not self.run:
+            return [self.headline, table, summary]
+        return [self.headline, table, *self.run.remarks(), summary, *self.run.last_line()]
 
     def figure(self, log: bool = False) -> "Figure":
         from ..plots import sweep
@@ -161,8 +163,14 @@ def sweep(
     destination = Destination(out, "sweep", save)
     problem = Problem(data, batch_size=min(sizes, default=None), **options)
     usual = problem.config
-    decays = [2 * v for v in regs] or decays or _around(usual.weight_decay) or [0, 1e-4, 1e-3, 1e-2]
-    grid = list(itertools.product(lrs or _around(usual.lr), decays))
+    decays = [2 * value for value in regs] or decays
+    rate = usual.lr
+    if not decays:
+        centre = problem.best_decay(max(lrs, default=None)) or usual.weight_decay
+        decays = _around(centre) if centre else [0, 1e-4, 1e-3, 1e-2]
+        if centre and not problem.data.encoder.pixels:
+            rate = min(rate, config.LARGEST_SHRINK / centre)
+    grid = list(itertools.product(lrs or _around(rate), decays))
     stacks = [s for size in sizes or [usual.batch_size] for s in _stacks(problem, grid, size)]
     varied = ["lr", "weight_decay", "batch_size"] if len(sizes) > 1 else ["lr", "weight_decay"]
     result = Sweep(
@@ -194,4 +202,4 @@ def _axis(name: str, values: object) -> list[float]:
 
 
 def _around(value: float) -> list[float]:
-    return [float(f"{value * factor:.2g}") for factor in (0.1, 0.3, 1, 3) if value]
+    return [float(f"{value * factor:.2g}") for factor in (0.1, 0.3, 1, 3)]

@@ -25,6 +25,7 @@ def train(
     """Train one track and save the run. `options` are the command's, as in `lr=0.3`."""
     config.require("track", track, config.one_of(LEARNERS))
     destination, problem = Destination(out, track, save), Problem(data, track, **options)
+    problem.tune()
     run = Run.start(problem, track)
     learner = problem.accelerate(LEARNERS[track](problem.W, problem.b, problem.config))
     with monitored(run, problem, destination, progress) as monitor:

@@ -1,29 +1,53 @@
-"""Make one validated data set of a source, and find a saved run's rows again."""
+"""Read a source, split it, fit an encoder and transform it; and find a saved run's rows again."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from ..base.errors import InputError, notify
 from ..base.report import Json
-from . import image_folders, labels, photos, pixels, readers, sources
-from .rows import Rows, Schema, spread
+from . import labels, photos, pixels, readers, sources
+from .encoder import Encoder, Raw
+from .images import Pictures
+from .options import Options
+from .pixels import ImageEncoder
+from .rows import Rows, spread
 from .splits import Split, held_out
-from .tables import encoding, roles
+from .tables import giveaways, label_column, names, roles
+from .tables.encoder import TableEncoder
+from .tables.table import Table
 
 TEST_SHARE = 0.2
+BLANK_CONTRAST = 8.0  # no picture with more than this is taken for blank
 
 
 @dataclass
 class Dataset:
     name: str
-    schema: Schema
+    encoder: Encoder
     train: Split
     test: Split
     origin: Json  # how to read the rows again, with "arrays" for what was in memory
     notes: Json  # what was done to the training source, and under "test" to a separate test source
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How the training source is to be divided."""
+
+    has_test_set: bool
+    validation: float
+    seed: int
+
+    def test_rows(self, y: np.ndarray) -> np.ndarray:
+        return np.zeros(len(y), bool) if self.has_test_set else held_out(y, TEST_SHARE, self.seed)
+
+    def training_rows(self, y: np.ndarray) -> np.ndarray:
+        training = ~self.test_rows(y)
+        if self.validation:
+            training[training] = ~held_out(y[training], self.validation, self.seed)
+        return training
 
 
 def load(
@@ -32,104 +56,158 @@ def load(
     label: str | int | None = None,
     seed: int = 0,
     *,
-    drop: object = None,
-    keep: object = None,
     validation: float = 0,
+    **reading: object,
 ) -> Dataset:
-    """Read a name, a path or `(X, y)`. With no `data`: Fashion-MNIST, or else its sample."""
-    column = None if label is None else str(label)
-    found: readers.Found
-    if data is None:
-        try:
-            data, found = "fashion-mnist", sources.read("fashion-mnist")
-        except InputError as error:
-            notify(f"Using the bundled sample: {error}")
-            data, found = "sample", sources.read("sample")
+    """Read any source. With no `data`: Fashion-MNIST, or else its sample."""
+    options = Options.given(label, **reading)
+    data, parts = _read_default() if data is None else (data, readers.read(data, options))
+    first, *others = _labelled(parts)
+    del parts
+    name, plan = readers.title(data), Plan(bool(others) or test_data is not None, validation, seed)
+    if isinstance(first, Table):
+        encoder, rows, notes = _fit_table(first, plan, options)
     else:
-        found = readers.read(data, column)
-    if isinstance(found, tuple):
-        (first, schema), second = (
-            roles.for_training(found[0], column, _names(drop), _names(keep), found[1]),
-            None,
-        )
-    elif drop or keep:
-        raise InputError(f"--drop and --keep are for tables, and {found[0].source} is not one")
-    else:
-        first, schema = found[0], Schema((), False, [], numbered=bool(found[0].classes))
-        second = next((rows for rows in found[1:] if rows.labels is not None), None)
-    del found
+        encoder, rows, notes = _fit_arrays(first, plan, options)
+    del first  # the source's copy may be the larger one
 
-    # A table's encoding must not see the held-out rows, so those are chosen first.
-    X = None if first.words is not None else readers.numbers(first, schema)
-    whole = second is not None or test_data is not None
-    schema.classes = labels.class_names(first, whole)
-    y = labels.encode(first, schema)
-    held = np.zeros(len(y), bool) if whole else held_out(y, TEST_SHARE, seed)
-    if X is None:
-        training = ~held
-        if validation:
-            training[~held] = ~held_out(y[~held], validation, seed)
-        encoding.fit(first, training, schema)
-        X = readers.numbers(first, schema)
-    pixels.recognise(first, X, schema)
-    if first.words is not None and not schema.pixels:
-        first.notes["giveaways"] = encoding.giveaways(first, y, schema.inputs())
-    train = Split(readers.features(first, schema, X), y, readers.places(first))
-    first.X = X = np.empty(0)  # the source's copy may be the larger one
+    test_rows = None
+    if test_data is not None:
+        test_rows = read_for(encoder, test_data, _for_another_table(options, encoder))
+    elif others:
+        test_rows = _unframed(encoder).transform(others[0], options)
+    if test_rows:
+        notes["test"] = test_rows.notes
+        if not encoder.numbered and (extra := labels.only_in(test_rows, encoder.classes)):
+            notify(f"{name}: {', '.join(map(repr, extra[:3]))}: test rows but no training rows")
+            encoder = replace(encoder, classes=labels.ordered(encoder.classes + extra))
 
-    origin: Json = {"data": readers.describe(data), "test_data": None, "label": label, "seed": seed}
+    train = encoder.split(rows)
+    origin: Json = {"data": readers.describe(data), "label": label, "seed": seed}
+    origin["test_data"] = None if test_data is None else readers.describe(test_data)
+    origin |= {"encoding": options.encoding, "decimal": options.decimal}
     if origin["data"] == "arrays":  # which have no path to be told apart by
         origin["rows_fingerprint"] = train.fingerprint()
-    name = readers.title(data)
-    if test_data is not None:
-        second = readers.read_like(
-            test_data, schema, None if schema.layout and _is_number(column) else label
-        )[-1]
-        origin["test_data"] = readers.describe(test_data)
-    if second:
-        if extra := labels.only_in(second, schema):
-            notify(f"{name}: {', '.join(map(repr, extra[:3]))}: test rows but no training rows")
-            trained, schema.classes = schema.classes, labels.ordered(schema.classes + extra)
-            train.y = np.array(labels.find(trained, schema.classes), np.int64)[y]
-        test = readers.split(second, schema)
-        first.notes["test"] = second.notes
+    if test_rows:
+        test = encoder.split(test_rows)
     else:
-        train, test = train.part(~held), train.part(held)
+        train, test = train.hold_out(TEST_SHARE, seed)
         notify(f"{name} has no test set, so {len(test):,} rows are held out (seed {seed})")
-    if schema.pixels:
-        schema.framing = photos.learn_framing(train.X, first.resized)
-        schema.contrast = min(8.0, float(pixels.contrast(spread(train.X, 1000)).min()) / 2)
     origin["test_fingerprint"] = test.fingerprint()
-    return Dataset(name, schema, train, test, origin, first.notes)
+    return Dataset(name, encoder, train, test, origin, notes)
 
 
-def reread(origin: Json, schema: Schema, training: bool = False) -> Split:
+def read_for(encoder: Encoder, data: object, options: Options) -> Rows:
+    """A source's test split, or all its rows if it has no splits, in the encoder's form."""
+    return encoder.transform(readers.read(data, encoder.reading(options))[-1], options)
+
+
+def reread(origin: Json, encoder: Encoder, training: bool = False, **reading: object) -> Split:
     """A run's test rows or training rows, unless its source has changed."""
-    source = origin["data"] if training else origin["test_data"] or origin["data"]
+    is_apart = bool(origin["test_data"]) and not training
+    source = origin["test_data"] if is_apart else origin["data"]
     if source == "arrays":
         raise InputError("this run was given arrays, which it did not save")
-    own = source == origin["data"] or not (schema.layout and _is_number(origin["label"]))
-    found: list[Rows] = readers.read_like(source, schema, origin["label"] if own else None)
-    found = [rows for rows in found if rows.labels is not None] or found
-    if training and not found[0].X.size:  # an image folder's is read only on request
-        found[0] = image_folders.training_rows(Path(source), schema)
-    split = readers.split(found[0 if training else -1], schema)
-    if len(found) == 1 and not origin["test_data"]:
-        split = split.hold_out(TEST_SHARE, origin["seed"])[not training]
+    saved = {name: reading.get(name) or origin.get(name) for name in ("encoding", "decimal")}
+    options = Options.given(origin["label"], **saved)
+    if is_apart:
+        split = encoder.split(read_for(encoder, source, _for_another_table(options, encoder)))
+    else:
+        parts = _labelled(readers.read(source, encoder.reading(options)))
+        split = encoder.split(_unframed(encoder).transform(parts[0 if training else -1], options))
+        if len(parts) == 1 and not origin["test_data"]:
+            rest, held = split.hold_out(TEST_SHARE, origin["seed"])
+            split = rest if training else held
+    if training or origin["test_fingerprint"] == split.fingerprint():
+        return split
     # Version 1 kept a table as floats if its label column did not fit a byte.
-    forms = (split, replace(split, X=split.X.astype(float))) if not schema.pixels else (split,)
-    if not training and origin["test_fingerprint"] not in (form.fingerprint() for form in forms):
-        raise InputError(f"{source} has changed since training")  # a new split could leak rows
-    return split
+    if origin["test_fingerprint"] == replace(split, X=split.X.astype(float)).fingerprint():
+        return split
+    if encoder.table and encoder.table.read_by_older_rules:
+        raise InputError(
+            f"{source} has changed since training, or the release that saved the run misread it "
+            "(50,000 as 50, say); in that case train it again"
+        )
+    raise InputError(f"{source} has changed since training")  # a new split could leak rows
 
 
-def _is_number(label: object) -> bool:
-    """A column's number holds for the training table. Another may have its columns elsewhere."""
-    return str(label).lstrip("-").isdigit()
+def _read_default() -> tuple[str, Sequence[Raw]]:
+    try:
+        return "fashion-mnist", sources.read("fashion-mnist")
+    except InputError as error:
+        notify(f"Using the bundled sample: {error}")
+        return "sample", sources.read("sample")
 
 
-def _names(columns: object) -> list[str]:
-    if isinstance(columns, str):
-        return [name.strip() for name in columns.split(",") if name.strip()]
-    several = columns if isinstance(columns, Iterable) else [] if columns is None else [columns]
-    return list(map(str, several))
+def _labelled(parts: Sequence[Raw]) -> list[Raw]:
+    """A test split with no labels is of no use in training."""
+    return [parts[0], *(part for part in parts[1:] if part.labels is not None)]
+
+
+def _fit_table(table: Table, plan: Plan, options: Options) -> tuple[Encoder, Rows, Json]:
+    label, left_out = roles.for_training(table, options)
+    if label is not None:
+        also_a_class = ["NA"] if table.column(label).na_is_a_code() else []
+        table = label_column.labelled(table, label, also_a_class)
+        label_column.check(table)
+    labelled = Rows(table.source, table.numbers, table.labels, numbers=table.row_numbers)
+    classes, merged = labels.class_names(labelled, plan.has_test_set)
+    y = labels.encode(labelled, classes, numbered=False)
+    training = plan.training_rows(y)
+
+    fitted, notes = TableEncoder.fit(table, training, label, left_out, options)
+    one_hot = fitted.one_hot()
+    encoder = Encoder((one_hot.width if one_hot else len(fitted.kinds),), classes, table=fitted)
+    rows = encoder.transform(table, options)
+    notes |= rows.notes | {"merged": merged}
+    # Named measurements are never pixels, however many they are.
+    may_be_pixels = not one_hot and all(map(names.PIXEL.fullmatch, encoder.columns or []))
+    if may_be_pixels and (images := ImageEncoder.recognise(rows)):
+        return *_with_images(encoder, images, rows, training, options), notes
+    notes["giveaways"] = giveaways.find(rows.X, y, encoder.inputs())
+    return encoder, rows, notes
+
+
+def _fit_arrays(raw: Pictures | Rows, plan: Plan, options: Options) -> tuple[Encoder, Rows, Json]:
+    for option in "drop", "keep", "categorical":
+        if getattr(options, option):
+            raise InputError(f"--{option} is for tables, and {raw.source} is not one")
+    images: ImageEncoder | None
+    if isinstance(raw, Pictures):
+        rows, images = raw.decode_for_training()
+    else:
+        raw.check_values()
+        rows, images = raw, ImageEncoder.recognise(raw)
+    classes, merged = labels.class_names(rows, plan.has_test_set)
+    encoder = Encoder(rows.X.shape[1:], classes, numbered=bool(rows.classes))
+    notes = rows.notes | {"merged": merged}
+    if not images:
+        return encoder, encoder.transform(rows, options), notes
+    training = plan.training_rows(labels.encode(rows, classes, encoder.numbered))
+    return *_with_images(encoder, images, rows, training, options), notes
+
+
+def _with_images(
+    encoder: Encoder, images: ImageEncoder, rows: Rows, training: np.ndarray, options: Options
+) -> tuple[Encoder, Rows]:
+    """Bring the rows to pixels, and learn from them how a photo is to be framed."""
+    encoder = replace(encoder, shape=images.shape, images=images)
+    rows = encoder.transform(rows, options)
+    some = rows.X[spread(np.flatnonzero(training), 1000)]
+    framing = photos.learn_framing(some, rows.resized)
+    contrast = min(BLANK_CONTRAST, float(pixels.contrast(some).min()) / 2)
+    return replace(encoder, images=replace(images, framing=framing, contrast=contrast)), rows
+
+
+def _unframed(encoder: Encoder) -> Encoder:
+    """The training source's own pictures define the framing, and are taken as they are."""
+    if not encoder.images:
+        return encoder
+    return replace(encoder, images=replace(encoder.images, framing=None))
+
+
+def _for_another_table(options: Options, encoder: Encoder) -> Options:
+    """Column numbers hold for the training table. Another may have its columns elsewhere."""
+    is_number = str(options.label).lstrip("-").isdigit()
+    label = None if is_number and encoder.table and encoder.table.columns.places else options.label
+    return Options(label, encoding=options.encoding, decimal=options.decimal)

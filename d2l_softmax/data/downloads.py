@@ -4,28 +4,32 @@ import contextlib
 import http.client
 import os
 import shutil
+import sys
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from ..base import folders
+from ..base import folders, notebook
 from ..base.errors import InputError, notify
 
 TIMEOUT = 15  # seconds in which a server must send something, and on average SLOWEST a second
 SLOWEST = 4096  # bytes
 TRIES = 4  # in a row that bring next to nothing
+LARGE = 2**23  # bytes, which take long enough to be worth a notice
 LARGEST = 2**28  # bytes; the largest file is 163 MiB
 
 
 @contextlib.contextmanager
-def session(name: str, url: str, cache: Path) -> Iterator[tuple[str, Path]]:
-    """The address to use, and a folder for the parts. One process downloads at a time."""
-    url, staging = (
-        (os.environ.get("D2L_SOFTMAX_MIRROR") or url).rstrip("/"),
-        cache / ".download-parts",
-    )
+def session(name: str, files: str, url: str, cache: Path) -> Iterator[tuple[str, Path]]:
+    """The address to use, and a folder for the parts. One process downloads at a time.
+
+    `files` says what a user would have to fetch by hand.
+    """
+    url = (os.environ.get("D2L_SOFTMAX_MIRROR") or url).rstrip("/")
+    staging = cache / ".download-parts"
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with folders.lock(cache):
@@ -40,7 +44,7 @@ def session(name: str, url: str, cache: Path) -> Iterator[tuple[str, Path]]:
         cause = str(error).replace(f"{staging}{os.sep}", "")
         raise InputError(
             f"{name} is not on disk and could not be downloaded from {url} ({cause}); "
-            f"try again online, or put its files in {cache}"
+            f"try again online, or put {files} in {cache}"
         ) from error
 
 
@@ -74,12 +78,14 @@ def _continue(url: str, path: Path) -> None:
     request = urllib.request.Request(url, headers={"Range": f"bytes={have}-"} if have else {})
     with urllib.request.urlopen(request, timeout=TIMEOUT) as reply:
         length, got = int(reply.headers.get("Content-Length", 0)), 0
-        if length > 2**23 and not have:
+        if length > LARGE and not have:
             notify(f"Downloading {path.name}, {length / 1e6:.0f} MB")
-        with path.open("ab" if reply.status == 206 else "wb") as file:
+        before = have if reply.status == 206 else 0  # a server may send the whole file again
+        with path.open("ab" if before else "wb") as file, _bar(path, before, length) as bar:
             since, then = time.monotonic(), 0
             while block := reply.read1(2**16):
                 got += file.write(block)
+                bar.update(len(block))
                 if file.tell() > LARGEST:
                     raise ValueError(f"{path.name} is larger than it should be")
                 if (elapsed := time.monotonic() - since) > TIMEOUT:
@@ -88,3 +94,20 @@ def _continue(url: str, path: Path) -> None:
                     since, then = since + elapsed, got
     if got < length:
         raise ConnectionError(f"{path.name} was cut off")
+
+
+def _bar(path: Path, done: int, to_come: int) -> Any:
+    """Progress on standard error, in a terminal or a notebook but not in a log file."""
+    from tqdm import tqdm
+
+    total = done + to_come if to_come else None
+    hidden = not (sys.stderr and sys.stderr.isatty()) and not notebook.cell()
+    return tqdm(
+        desc=path.name,
+        initial=done,
+        total=total,
+        unit="B",
+        unit_scale=True,
+        leave=False,
+        disable=hidden,
+    )

@@ -1,75 +1,18 @@
-"""Scale the rows, keep them on the device, and serve them in batches."""
+"""Keep the rows on the device, and serve them in batches."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .rows import Schema, blocks
+from .rows import blocks
+from .scaling import Scaling
 from .splits import Split
 
 Batch = tuple[Tensor, Tensor]
 BLOCK_BYTES = 2**20  # small batches are gathered several at a time, up to what a cache holds
-
-
-@dataclass
-class Scaling:
-    """x -> (x - mean) / scale. Both are float64 and shaped like one example, or scalars."""
-
-    mean: Tensor | None
-    scale: Tensor
-
-    @classmethod
-    def fit(cls, train: Split, schema: Schema, pixel_scale: float, center: bool) -> "Scaling":
-        """Pixels are divided by `pixel_scale`, numbers standardised, one-hot columns centred."""
-        X = train.X
-        if schema.pixels:
-            mean = torch.from_numpy(X.mean(0, np.float64)) if center else None
-            if schema.normalised and pixel_scale == 255:  # the model sees what the loader gave
-                black, white = (
-                    torch.tensor(schema.normalised[name], dtype=torch.float64)[
-                        :, None, None
-                    ].expand(schema.shape)
-                    for name in ("black", "white")
-                )
-                scale = 255 / (white - black)
-                return cls(-black * scale if mean is None else mean, scale)
-            return cls(mean, torch.tensor(pixel_scale, dtype=torch.float64))
-        centre = X.mean(0, np.float64)
-        spread = np.sqrt(sum(((X[part] - centre) ** 2).sum(0) for part in blocks(X)) / len(X))
-        scale = spread.copy()
-        if schema.categories:
-            text = [j in schema.categories for j in range(len(schema.fills or []))]
-            scale[
-                np.repeat(text, [len(schema.categories.get(j, "1")) for j in range(len(text))])
-            ] = 1
-        scale[_constant(train, np.abs(centre), spread)] = np.inf  # which makes the feature 0
-        return cls(torch.from_numpy(centre), torch.from_numpy(np.maximum(scale, 1e-30)))
-
-    def to(self, device: torch.device, dtype: torch.dtype) -> "Scaling":
-        mean = None if self.mean is None else self.mean.to(dtype).to(device)
-        return Scaling(mean, self.scale.to(dtype).to(device))
-
-    def __call__(self, X: Tensor) -> Tensor:
-        """A scaled copy, in this scaling's dtype."""
-        X = X.to(self.scale.dtype, copy=True)
-        return (X if self.mean is None else X.sub_(self.mean)).div_(self.scale)
-
-
-def _constant(train: Split, size: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Features that vary only by rounding, about their value or about 0, and tell nothing."""
-    constant = spread <= 1e-6 * size + 1e-7 * min(1, (size + spread).max())
-    X, C = train.X.reshape(len(train), -1), len(np.unique(train.y))
-    for j in np.flatnonzero(constant & (train.X.min(0) < train.X.max(0))):
-        z = (X[:, j] - X[:, j].mean(dtype=float)) / max(spread.flat[j], 1e-300)
-        between = (np.bincount(train.y, z) ** 2 / np.bincount(train.y).clip(1)).sum()
-        # Large readings are real if they vary well above their last digit; tiny ones, if by class.
-        fine = spread.flat[j] > max(1e-7, 8 * np.finfo(np.result_type(X, 1.0)).eps * size.flat[j])
-        constant.flat[j] = not (fine or between > C + 6 * np.sqrt(2 * C))
-    return constant
 
 
 def fits(size: int, device: torch.device) -> bool:
@@ -82,34 +25,54 @@ class Resident:
 
     Bytes stay bytes until they are fetched: a quarter of the memory, and nearly as fast.
     Other values are scaled once, in float64, which keeps the digits of large readings.
+    One-hot rows are kept as their few entries, and widened when they are fetched.
     """
 
     def __init__(
         self, split: Split, scaling: Scaling, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.device, self.scaling = device, scaling.to(device, dtype)
-        if split.X.dtype == np.uint8:
+        places = None
+        if split.one_hot:
+            X, places = _scaled_entries(split, scaling, dtype)
+            self.zeros = scaling(torch.zeros(split.shape)).to(dtype).to(device)
+        elif split.X.dtype == np.uint8:
             X = torch.from_numpy(np.require(split.X, requirements="W"))
         else:
             X = torch.empty(split.X.shape, dtype=dtype)
             for part in blocks(split.X):
                 X[part] = scaling(torch.from_numpy(split.X[part].astype(float)))
+        self.row_bytes = int(np.prod(split.shape)) * X.itemsize
         home = device if fits(X.nbytes, device) else "cpu"
         self.X, self.y = X.to(home), torch.from_numpy(split.y).to(home)
+        self.places = None if places is None else places.to(home)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, index: Tensor | slice) -> tuple[Tensor, Tensor]:
-        X = (
-            self.X[index]
-            if isinstance(index, slice)
-            else self.X.index_select(0, index.to(self.X.device))
-        )
-        y = self.y[index]
-        if X.device != self.device:
-            X, y = X.to(self.device), y.to(self.device)
+        X, y = self._fetch(self.X, index), self._fetch(self.y, index)
+        if self.places is not None:
+            places = self._fetch(self.places, index).long()
+            return self.zeros.repeat(len(X), 1).scatter_(1, places, X), y
         return self.scaling(X) if X.dtype == torch.uint8 else X, y
+
+    def _fetch(self, values: Tensor, index: Tensor | slice) -> Tensor:
+        if isinstance(index, slice):
+            return values[index].to(self.device)
+        return values.index_select(0, index.to(values.device)).to(self.device)
+
+
+def _scaled_entries(split: Split, scaling: Scaling, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    assert split.one_hot and scaling.mean is not None
+    X, places = (
+        torch.empty(split.X.shape, dtype=dtype),
+        torch.empty(split.X.shape, dtype=torch.int32),
+    )
+    for part in blocks(split.X):
+        where, values = map(torch.from_numpy, split.one_hot.entries(split.X[part]))
+        X[part], places[part] = (values - scaling.mean[where]) / scaling.scale[where], where
+    return X, places
 
 
 class Loader:
@@ -132,7 +95,7 @@ class Loader:
 
     def __iter__(self) -> Iterator[Batch]:
         data, size = self.dataset, self.batch_size
-        block = size * max(1, BLOCK_BYTES // (size * data.X[0].nbytes))
+        block = size * max(1, BLOCK_BYTES // (size * data.row_bytes))
         parts: Sequence[Tensor | slice] = [slice(i, i + block) for i in range(0, len(data), block)]
         if self.generator:
             parts = self.order().to(data.X.device).split(block)

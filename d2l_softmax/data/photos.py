@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
 from ..base.report import Json
-from .rows import Schema
+from .pixels import ImageEncoder
 
 FAINTEST = 24  # with less contrast than this, a page is blank
 
@@ -28,24 +28,24 @@ def learn_framing(X: np.ndarray, resized: bool = False) -> Json | None:
     return {"extent": int(extent) if trimmed else None, "by_mass": by_mass}
 
 
-def opaque(image: Image.Image, schema: Schema) -> Image.Image:
+def opaque(image: Image.Image, form: ImageEncoder) -> Image.Image:
     """A cut-out goes on white, unless it is pale. To be trimmed, it goes on the farther shade."""
     if not image.has_transparency_data:
         return image
-    image, trimmed = image.convert("RGBA"), schema.framing and schema.framing["extent"]
+    image, trimmed = image.convert("RGBA"), form.framing and form.framing["extent"]
     shade, alpha = np.asarray(image.convert("LA"), float).transpose(2, 0, 1)
     weight = alpha**4 if trimmed else alpha  # a soft edge takes its shade from the empty canvas
     pale = (shade * weight).sum() > (127 if trimmed else 200) * weight.sum()
     return Image.alpha_composite(Image.new("RGBA", image.size, "black" if pale else "white"), image)
 
 
-def fit(image: Image.Image, schema: Schema) -> Image.Image:
-    """The image at the schema's size and framed as its images are."""
-    channels, height, width = schema.shape
+def fit(image: Image.Image, form: ImageEncoder) -> Image.Image:
+    """The image at the form's size and framed as its images are."""
+    channels, height, width = form.shape
     if image.mode != (mode := "L" if channels == 1 else "RGB"):
         image = image.convert(mode)
-    on_black = not schema.framing or _on_black(np.asarray(image))
-    if not (schema.framing and schema.framing["extent"]):
+    on_black = not form.framing or _on_black(np.asarray(image))
+    if not (form.framing and form.framing["extent"]):
         image = image if on_black else ImageOps.invert(image)
         return image.resize((width, height), Image.Resampling.LANCZOS)
     if on_black and image.size == (width, height):
@@ -61,13 +61,13 @@ def fit(image: Image.Image, schema: Schema) -> Image.Image:
         mask = np.asarray(solid) > max(8, peak / 6)  # nor must the tail of a blurred edge
         item = Image.fromarray(ink).crop(_box(mask))
         factor = min(
-            schema.framing["extent"] / max(item.size), width / item.width, height / item.height
+            form.framing["extent"] / max(item.size), width / item.width, height / item.height
         )
         size = max(1, round(item.width * factor)), max(1, round(item.height * factor))
         item = item.resize(size, Image.Resampling.LANCZOS)
         pixels = np.asarray(item, float)
         pixels = pixels * 255 / max(pixels.max(), 1)
-        x, y = _centre_of_mass(pixels) if schema.framing["by_mass"] else (size[0] / 2, size[1] / 2)
+        x, y = _centre_of_mass(pixels) if form.framing["by_mass"] else (size[0] / 2, size[1] / 2)
         left, top = int(width / 2 - x + 0.5), int(height / 2 - y + 0.5)
         corner = min(max(left, 0), width - size[0]), min(max(top, 0), height - size[1])
         canvas.paste(Image.fromarray(pixels.round().astype(np.uint8)), corner)

@@ -1,4 +1,4 @@
-"""What every reader returns, what a model expects of its input, and the size limits."""
+"""Rows of numbers with their labels, the size limits, and ways to work within those limits."""
 
 import math
 from collections.abc import Iterator
@@ -11,59 +11,43 @@ from ..base.report import Json
 
 MAX_BYTES = 8 * 2**30
 MAX_CLASSES = 10_000
+LARGEST = 1e38  # float32 ends a little above this
+BLOCK_VALUES = 2**21  # 16 MB as float64
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rows:
-    """One split as a reader found it."""
-
     source: str  # names the file in messages
     X: np.ndarray  # features (N, D) or images (N, channels, height, width)
     labels: np.ndarray | None  # (N,), numbers or text
     classes: list[str] | None = None  # what the labels 0, 1, ... stand for, where the source says
     files: list[str] | None = None  # the image file behind each row
     resized: bool = False  # some of those files had another size
-    # From a table:
-    words: dict[int, list[str]] | None = None  # in these columns, X holds places in the list
-    numbers: np.ndarray | None = None  # each row's number in the table, from 1
-    ids: tuple[str, list[str]] | None = None  # the column that identifies the rows
-    notes: Json = field(default_factory=dict)  # what was skipped, dropped or filled
+    numbers: np.ndarray | None = None  # from a table: each row's number in it, from 1
+    ids: tuple[str, list[str]] | None = None  # from a table: the column that identifies the rows
+    notes: Json = field(default_factory=dict)  # what was skipped or filled
 
     def place(self, i: int | np.integer) -> str:
         return f"{self.source}, row {i + 1 if self.numbers is None else self.numbers[i]}"
 
+    def places(self) -> np.ndarray:
+        """Each row's file, or its number in the source."""
+        if self.files:
+            return np.array(self.files, object)
+        return np.arange(1, len(self.X) + 1) if self.numbers is None else self.numbers
 
-@dataclass
-class Schema:
-    """The form of the training data, to which all later input is brought."""
-
-    shape: tuple[int, ...]  # of one example, as the model takes it
-    pixels: bool  # values are intensities from 0 to 255
-    classes: list[str]
-    numbered: bool = False  # the label k also means classes[k]
-    columns: list[str] | None = None  # the table's columns that the features come from
-    label: str | None = None
-    framing: Json | None = None  # how a light-on-black set places its objects
-    unit: int | None = 255  # what white was in the training data: 1 or 255
-    normalised: Json | None = None  # the values of black and white, if it came normalised
-    contrast: float = 1.0  # a picture with less is blank
-    fills: list[float] | None = None  # for each of the columns, what a gap becomes
-    categories: dict[int, list[str]] = field(default_factory=dict)  # for those that hold text
-    layout: Json | None = None  # the table's width, and where its features, label and id stood
-
-    def inputs(self) -> list[str]:
-        """The names of the columns that the features come from."""
-        count = len(self.fills) if self.fills else math.prod(self.shape)
-        places = self.layout["features"] if self.layout else range(count)
-        return self.columns or [f"column {j + 1}" for j in places]
-
-    def features(self) -> list[str]:
-        """The names of the model's inputs. A text column gives one for each category."""
-        return [
-            f"{name} = {word or '(gap)'}" if j in self.categories else name
-            for j, name in enumerate(self.inputs())
-            for word in self.categories.get(j, [""])
-        ]
+    def check_values(self) -> None:
+        """Refuse no rows at all, and values that a model cannot take."""
+        if not self.X.size:
+            raise InputError(f"{self.source}: has no {'features' if len(self.X) else 'rows'}")
+        if self.X.dtype.kind != "f":
+            return
+        for part in blocks(self.X):
+            block = self.X[part].reshape(-1, self.X[0].size)
+            if not -LARGEST < float(block.min()) <= float(block.max()) < LARGEST:
+                i, j = np.argwhere(~(np.abs(block, dtype=float) < LARGEST))[0]
+                place = f"{self.place(part.start + i)}, feature {j + 1}"
+                raise InputError(f"{place}: {block[i, j]} is not a usable number")
 
 
 def check_size(source: object, size: int) -> None:
@@ -74,9 +58,9 @@ def check_size(source: object, size: int) -> None:
         )
 
 
-def blocks(X: np.ndarray) -> Iterator[slice]:
-    """Runs of rows, short enough that working on one takes little memory."""
-    size = max(1, 2**21 // max(1, math.prod(X.shape[1:])))
+def blocks(X: np.ndarray, width: int | None = None) -> Iterator[slice]:
+    """Runs of rows that take little memory, also if each row grows to `width` values."""
+    size = max(1, BLOCK_VALUES // max(1, width or math.prod(X.shape[1:])))
     return (slice(i, i + size) for i in range(0, len(X), size))
 
 
@@ -89,9 +73,8 @@ def narrowed(X: np.ndarray) -> np.ndarray:
     """Bytes if every value is one, and float64 if not."""
     if X.dtype == np.uint8:
         return X
-    fits = X.size and 0 <= X.min() <= X.max() <= 255
-    if fits and (
-        X.dtype.kind != "f" or all((X[part] == X[part].round()).all() for part in blocks(X))
-    ):
-        return X.astype(np.uint8)
+    if X.size and 0 <= X.min() <= X.max() <= 255:
+        whole = X.dtype.kind != "f" or all((X[part] == X[part].round()).all() for part in blocks(X))
+        if whole:
+            return X.astype(np.uint8)
     return X.astype(float, copy=False)

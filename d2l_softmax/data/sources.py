@@ -24,6 +24,7 @@ IDX_FILES = [
 FASHION_CLASSES = ["t-shirt", "trouser", "pullover", "dress", "coat"]
 FASHION_CLASSES += ["sandal", "shirt", "sneaker", "bag", "ankle boot"]
 CIFAR_URL = "https://www.cs.toronto.edu/~kriz/"
+CIFAR_ARCHIVE = "cifar-10-python.tar.gz"
 CIFAR_MD5 = "c58f30108f718f92721af3b95e74349a"
 
 
@@ -96,7 +97,7 @@ def _verified(place: Path, source: IdxSet) -> list[Rows]:
 
 def _download_idx(name: str, source: IdxSet) -> list[Rows]:
     folder = cache() / source.folder / "raw"
-    with downloads.session(name, source.url, cache()) as (url, staging):
+    with downloads.session(name, "its four .gz files", source.url, cache()) as (url, staging):
         with contextlib.suppress(InputError):  # another process may have finished meanwhile
             return _verified(folder, source)
         for file in IDX_FILES:
@@ -117,9 +118,9 @@ def _cifar(roots: list[Path]) -> list[Rows]:
         except InputError as error:
             notify(f"passing over {error}")
     folder = cache() / "cifar-10-batches-py"
-    with downloads.session("cifar10", CIFAR_URL, cache()) as (url, staging):
-        packed = downloads.fetch(url, "cifar-10-python.tar.gz", staging)
-        if hashlib.md5(packed.read_bytes(), usedforsecurity=False).hexdigest() != CIFAR_MD5:
+    with downloads.session("cifar10", CIFAR_ARCHIVE, CIFAR_URL, cache()) as (url, staging):
+        packed = _cifar_archive(roots) or downloads.fetch(url, CIFAR_ARCHIVE, staging)
+        if not _is_cifar(packed):
             raise InputError("the archive has the wrong checksum")
         folder.mkdir(exist_ok=True)
         with tarfile.open(packed) as archive:
@@ -128,3 +129,17 @@ def _cifar(roots: list[Path]) -> list[Rows]:
                     (staging / "part").write_bytes(file.read())
                     os.replace(staging / "part", folder / Path(member.name).name)
     return cifar.read(folder)
+
+
+def _cifar_archive(roots: list[Path]) -> Path | None:
+    """One that the user has fetched, or that torchvision has left packed."""
+    for path in (root / CIFAR_ARCHIVE for root in roots):
+        if path.is_file():
+            if _is_cifar(path):
+                return path
+            notify(f"passing over {path}: it is cut off, or has the wrong checksum")
+    return None
+
+
+def _is_cifar(archive: Path) -> bool:
+    return hashlib.md5(archive.read_bytes(), usedforsecurity=False).hexdigest() == CIFAR_MD5

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from PIL import Image
 from torch.utils import data
 
 from ..base.errors import InputError, notify
-from . import arrays, images, sources
-from .rows import Rows, Schema, check_size
+from . import arrays, sources
+from .images import Pictures
+from .rows import Rows, check_size
 
 READ_AT_ONCE = 512  # examples
 
@@ -32,7 +34,7 @@ def batch_size(source: object) -> int | None:
     return source.batch_size if isinstance(source, data.DataLoader) else None
 
 
-def read(source: Any, like: Schema | None) -> Rows:
+def read(source: Any) -> Pictures | Rows:
     label = name(source)
     inputs: list[Any] = []
     labels: list[np.ndarray] = []
@@ -46,18 +48,16 @@ def read(source: Any, like: Schema | None) -> Rows:
         labels.append(arrays.to_array(y))
     if not inputs:
         raise InputError(f"{label}: has no rows")
+    rows: Pictures | Rows
     if isinstance(inputs[0], Image.Image):
-        rows = images.read_files(label, inputs, like)
-        rows.labels = arrays.labels(label, np.concatenate(labels), len(inputs))
-        rows.files = [f"{label} row {i}" for i in range(1, len(inputs) + 1)]
+        rows = Pictures(label, inputs, arrays.labels(label, np.concatenate(labels), len(inputs)))
     elif len({batch.shape[1:] for batch in inputs}) > 1:
         raise InputError(f"{label}: its examples differ in shape; add a Resize to its transform")
     else:
         rows = arrays.from_memory(np.concatenate(inputs), np.concatenate(labels), label)
-    rows.classes = _class_names(_innermost(source), rows.labels)
     if not isinstance(_innermost(source), data.TensorDataset):
         notify(f"{label} was read once, so any random transform is drawn once, not in each epoch")
-    return rows
+    return replace(rows, classes=_class_names(_innermost(source), rows.labels))
 
 
 def _batches(source: Any, label: str) -> Iterator[tuple[Any, Any]]:

@@ -1,24 +1,26 @@
 """What every run of one configuration shares: data, starting weights and batch order."""
 
+import math
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..base import config
 from ..base.config import Config
 from ..base.errors import InputError, notify
 from ..base.report import Json
 from ..data import dataset, readers, torch_data
-from ..data.loaders import Loader, Resident, Scaling
+from ..data.loaders import Loader, Resident
+from ..data.options import NAMES as READING_OPTIONS
+from ..data.scaling import Scaling
 from ..tracks import concise, scratch
-from . import devices, speed
+from . import cross_validation, devices, speed
 from .graphs import Replayed
 from .learners import LEARNERS, Learner, Optimising
 
-SOURCE_OPTIONS = "test_data", "label", "drop", "keep"
+SOURCE_OPTIONS = "test_data", *READING_OPTIONS
 GRAPH_DEVICES = {"cuda"}
 
 
@@ -27,53 +29,88 @@ class Problem:
         """`track` measures the starting loss, so that training one track needs only that one."""
         device = str(options.pop("device", "auto"))
         source: Json = {name: options.pop(name) for name in SOURCE_OPTIONS if name in options}
-        given = config.validate(options, scratch.LOSSES | concise.LOSSES)
-        chosen = Config(**given)
-        self.dtype: torch.dtype = getattr(torch, chosen.dtype)
+        self.given = config.validate(options, scratch.LOSSES | concise.LOSSES)
+        asked = Config(**self.given)
+        self.dtype: torch.dtype = getattr(torch, asked.dtype)
         self.device = devices.choose(device, self.dtype)
-        if chosen.compile and self.device.type not in GRAPH_DEVICES:
+        if asked.compile and self.device.type not in GRAPH_DEVICES:
             notify(f"--compile replays CUDA graphs, so on {self.device} the steps run eagerly")
         speed.keep_heap()
 
-        self.data = dataset.load(data, seed=chosen.seed, validation=chosen.validation, **source)
-        schema = self.data.schema
-        channels = schema.shape[0] if schema.pixels else None
+        self.data = dataset.load(data, seed=asked.seed, validation=asked.validation, **source)
         self.own_data = not readers.is_name(self.data.origin["data"])
-        usual = config.defaults(
-            chosen.recipe, len(self.data.train), channels, self.own_data, self.data.train.X[0].size
-        )
+        encoder, rows = self.data.encoder, len(self.data.train)
+        channels, features = encoder.shape[0] if encoder.pixels else None, math.prod(encoder.shape)
+        usual = config.defaults(asked.recipe, rows, channels, self.own_data, features)
         if loader_size := torch_data.batch_size(data):
             usual["batch_size"] = loader_size
-        self.config = settings = Config(**usual | given)
-
-        held = {"test": self.data.test}
-        if settings.validation:
-            self.data.train, held["val"] = self.data.train.hold_out(
-                settings.validation, settings.seed
-            )
-        train = self.data.train
-        self.scaling = Scaling.fit(train, schema, settings.pixel_scale, settings.center)
-        resident = partial(Resident, scaling=self.scaling, device=self.device, dtype=self.dtype)
-        self.train = resident(train)
-        self.held = {name: Loader(resident(split), 1024) for name, split in held.items()}
+        self.config = settings = Config(**usual | self.given)
+        self.chosen: Json = {}  # the settings that `tune` has found
+        self._place_data()
 
         generator = torch.Generator().manual_seed(settings.seed)
-        shape = len(schema.classes), train.X[0].size
+        shape = len(encoder.classes), features
         W = torch.randn(shape, dtype=torch.float64, generator=generator) * settings.init_std
         self.start = W.to(self.dtype), torch.zeros(len(W), dtype=self.dtype)  # on the CPU
         self.W, self.b = (param.to(self.device) for param in self.start)
 
-        count = min(256, len(train))  # spread evenly, since a file may be sorted by class
-        X, y = self.train[torch.arange(count) * len(train) // count]
-        first_loss, _ = LEARNERS[track](*self.start, settings).evaluate([(X.cpu(), y.cpu())])
+        count = min(256, len(self.train))  # spread evenly, since a file may be sorted by class
+        X, y = self.train[torch.arange(count) * len(self.train) // count]
+        self.some_rows = X.flatten(1).cpu()
+        first_loss, _ = LEARNERS[track](*self.start, settings).evaluate([(self.some_rows, y.cpu())])
         self.loss_limit = 100 * max(1, float(first_loss))  # past this, a run has diverged
-        if "lr" not in usual | given:
-            lr = config.learning_rate(settings, channels, self.curvature(X))
+        if "lr" not in usual | self.given:
+            lr = config.learning_rate(settings, channels, self.curvature)
             self.config = replace(settings, lr=lr)
 
-    def curvature(self, X: Tensor) -> float:
-        """The top eigenvalue of X^T X / N for some rows X, plus 1 for the bias."""
-        X, settings = X.flatten(1).cpu().double(), self.config
+    def _place_data(self) -> None:
+        """Hold out any validation rows, fit the scaling, and move every split to the device."""
+        data, settings, held = self.data, self.config, {"test": self.data.test}
+        if settings.validation:
+            data.train, held["val"] = data.train.hold_out(settings.validation, settings.seed)
+        if images := data.encoder.images:
+            scaling = Scaling.of_pixels(data.train, images, settings.pixel_scale, settings.center)
+        else:
+            scaling = Scaling.of_features(data.train)
+        resident = partial(Resident, scaling=scaling, device=self.device, dtype=self.dtype)
+        self.scaling, self.train = scaling, resident(data.train)
+        self.held = {name: Loader(resident(split), 1024) for name, split in held.items()}
+
+    def best_decay(self, lr: float | None) -> float | None:
+        """By cross-validation, for the user's own features. It is stable at the rate `lr`."""
+        if not self.own_data or self.data.encoder.pixels:
+            return None
+        largest = config.LARGEST_SHRINK / lr if lr else math.inf
+        return cross_validation.choose_weight_decay(
+            self.train, len(self.b), self.config, self.curvature, largest
+        )
+
+    def tune(self) -> None:
+        """Choose the weight decay unless it was given, and then a rate and a length to suit it."""
+        if "weight_decay" in self.given:
+            return
+        decay = self.best_decay(self.given.get("lr"))
+        if decay is None:
+            return
+        self.chosen["weight_decay"] = decay
+        settings = replace(self.config, weight_decay=decay)
+        if "lr" not in self.given:
+            row_length = float(self.some_rows.square().sum(1).mean()) + 1
+            self.chosen["lr"] = config.rate_for_chosen_decay(settings, self.curvature, row_length)
+        # Other losses, and a given rate, take smaller steps and so need the usual number.
+        if (
+            not self.given.keys() & {"lr", "epochs", "momentum"}
+            and settings.loss == "cross-entropy"
+        ):
+            steps = config.STEPS_WITH_CHOSEN_DECAY
+            epochs = config.epochs_for(steps, len(self.train), settings.batch_size)
+            settings = replace(settings, epochs=epochs)
+        self.config = replace(settings, **self.chosen)
+
+    @cached_property
+    def curvature(self) -> float:
+        """The top eigenvalue of X^T X / N, plus 1 for the bias."""
+        X, settings = self.some_rows.double(), self.config
         top = float(torch.linalg.eigvalsh(X @ X.T)[-1]) / len(X)
         if settings.loss == "squared":  # its slope has no bound, so one long row can upset it
             top = max(top, self.extent[1] ** 2 / settings.batch_size / (1 - settings.momentum))
@@ -89,9 +126,9 @@ class Problem:
         return feature, row
 
     @cached_property
-    def seen(self) -> np.ndarray:
-        """The training rows' hashes."""
-        return np.unique(self.data.train.hashes(self.data.schema.pixels))
+    def hashes(self) -> np.ndarray:
+        """Of each training row."""
+        return self.data.train.hashes(self.data.encoder.pixels)
 
     def batches(self, size: int | None = None) -> Loader:
         """A fresh loader. Each one deals the same batches, epoch after epoch."""

@@ -37,18 +37,28 @@ class Stack(Optimising):
         with speed.fast_products(self.wide.model.W):
             return self.wide.logits(X).T.unflatten(0, (self.C, self.K)).permute(1, 2, 0)
 
-    def score(self, X: Tensor, y: Tensor) -> tuple[Scores, Tensor]:
-        """Each member's scores, and dO (N, C K). To the loss, the members are K N examples."""
-        O = self.logits(X)
-        loss, dO = self.wide.loss(O.flatten(0, 1), y.repeat(self.K))
-        count = torch.vmap(scratch.metrics.correct, (0, None))(O, y)
-        return (loss.view(self.K, -1).sum(1), count), dO.T.reshape(self.C * self.K, -1).T
+    def losses(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Each member's loss on each row (K, N), and dO (N, C K)."""
+        return self._losses(self.logits(X), y)
 
-    def step(self, X: Tensor, y: Tensor) -> Scores:
-        scores, dO = self.score(X, y)
+    def _losses(self, O: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        loss, dO = self.wide.loss(O.flatten(0, 1), y.repeat(self.K))  # as K N examples
+        return loss.view(self.K, -1), dO.T.reshape(self.C * self.K, -1).T
+
+    def score(self, X: Tensor, y: Tensor) -> tuple[Scores, Tensor]:
+        """Each member's scores, and dO."""
+        O = self.logits(X)
+        loss, dO = self._losses(O, y)
+        return (loss.sum(1), torch.vmap(scratch.metrics.correct, (0, None))(O, y)), dO
+
+    def descend(self, X: Tensor, dO: Tensor) -> None:
         with speed.fast_products(self.wide.model.W):
             dW, db = self.wide.model.backward(X, dO.mul_(self.lr))
         self.wide.update(dW.addcmul_(self.shrink, self.wide.model.W), db)
+
+    def step(self, X: Tensor, y: Tensor) -> Scores:
+        scores, dO = self.score(X, y)
+        self.descend(X, dO)
         return self.logged(scores, y)
 
     def epoch(self, batches: Batches) -> Scores:

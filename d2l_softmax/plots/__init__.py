@@ -1,5 +1,6 @@
 """The figures, from arrays and strings. Each is a matplotlib Figure, and none needs a display."""
 
+from .calibration import calibration
 from .differences import comparison
 from .grid import sweep
 from .lessons import losses, regularisation, softmax

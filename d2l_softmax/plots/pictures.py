@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..base.report import Json
-from .style import COLOURS, Figure, font, literal, new
+from .style import COLOURS, Figure, font, literal, new, tidy
+
+MOST_BARS = 25
 
 
 def gallery(
@@ -41,6 +43,8 @@ def templates(title: str, W: np.ndarray, classes: list[str], features: list[str]
     """Each class's weights: a picture if W is shaped like images, else a row of a heat map."""
     limit = float(np.quantile(np.abs(W), 0.995)) or 1
     colours: Json = dict(cmap="RdBu_r", vmin=-limit, vmax=limit)
+    if W.ndim == 2 and len(W) == 1:
+        return _weight_bars(title, W[0], classes[0], features)
     if W.ndim == 2:
         figure = new(title, 10, 6, layout="constrained")
         ax = figure.subplots()
@@ -56,6 +60,19 @@ def templates(title: str, W: np.ndarray, classes: list[str], features: list[str]
     figure.subplots_adjust(right=0.86)
     bar = figure.add_axes((0.88, 0.1, 0.015, 0.7))
     figure.colorbar(figure.axes[0].images[0], bar, label="weight")
+    return figure
+
+
+def _weight_bars(title: str, w: np.ndarray, name: str, features: list[str]) -> Figure:
+    """The largest of one row of weights."""
+    shown = np.argsort(-np.abs(w), kind="stable")[:MOST_BARS][::-1]
+    figure = new(title, 8, 1.5 + 0.25 * len(shown), layout="constrained")
+    ax = figure.subplots()
+    ax.barh(range(len(shown)), w[shown], color=[COLOURS[int(value > 0)] for value in w[shown]])
+    ax.set_yticks(range(len(shown)), [literal(features[j], 40) for j in shown], **font())
+    ax.axvline(0, color="black", lw=0.8)
+    tidy(ax, "", f"the {MOST_BARS} largest of {len(w):,}" if len(w) > MOST_BARS else "")
+    ax.set_xlabel(f"weight of the scaled feature, for {literal(name, 50)}", **font())
     return figure
 
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from ..base import summary
+from ..base import statistics, summary
 from ..base.config import Config
 from ..base.errors import printable
 from ..base.report import Json, Report, Table, thinned, to_csv
+from ..data import overlap
 from ..engine.problem import Problem
 from . import storage
 from .model import TrainedModel
@@ -44,7 +45,7 @@ class Run(TrainedModel, Outcome):
             track=track,
             device=str(problem.device),
             origin=problem.data.origin,
-            schema=problem.data.schema,
+            encoder=problem.data.encoder,
             scaling=problem.scaling,
             test=problem.data.test,
         )
@@ -57,26 +58,34 @@ class Run(TrainedModel, Outcome):
         data, test, C = problem.data, problem.data.test, len(self.classes)
         if not self.history or not (problem.own_data or data.origin["test_data"]):
             return
-        self.seen = problem.seen
+        self.seen = np.unique(problem.hashes)
         counts = np.bincount(data.train.y, minlength=C)
         usual = int(counts.argmax())
         for name in {"test", "val"} & problem.held.keys():
             counts = counts + np.bincount(problem.held[name].dataset.y.cpu().numpy(), minlength=C)
         batches = self.batched_logits(test.X, problem.device)
         predicted = torch.cat([O.argmax(1) for O in batches]).cpu().numpy()
-        shared = int(np.isin(test.hashes(self.schema.pixels), self.seen).sum())
-        baseline = float((test.y == usual).mean())
+        equal = int(np.isin(test.hashes(self.encoder.pixels), self.seen).sum())
+        chance = 0 if self.encoder.pixels else overlap.chance_of_a_twin(data.train, problem.hashes)
+        right, baseline = int((predicted == test.y).sum()), float((test.y == usual).mean())
         self.summary = data.notes | {
             "classes": dict(zip(self.classes, counts.tolist())),
             "lone": [self.classes[k] for k in np.flatnonzero(counts == 1)],
-            "shared": shared,
+            "chosen": problem.chosen,
+            "chance_of_a_twin": chance,
+            "shared": equal if overlap.is_a_leak(equal, len(test), chance) else 0,
+            "accuracy": right / len(test),
+            "accuracy_interval": statistics.interval(right, len(test)),
             "baseline": {self.classes[usual]: baseline},
-            "no_better": bool((predicted == test.y).mean() <= baseline),
+            "no_better": right / len(test) <= baseline,
             "never_predicted": [self.classes[k] for k in np.setdiff1d(test.y, predicted)],
         }
 
     def remarks(self) -> list[str | Table]:
         return ["\n".join(summary.lines(self.summary))] if self.summary else []
+
+    def last_line(self) -> list[str | Table]:
+        return [summary.last_line(self.summary)] if self.summary else []
 
     def headline(self, without: Sequence[str] = ()) -> str:
         """The data and the settings that matter, in one line."""
@@ -104,7 +113,7 @@ class Run(TrainedModel, Outcome):
             names = self.columns()
             rows = [[row[name] for name in names] for row in thinned(self.history)]
             blocks.append(Table([name.replace("_", " ") for name in names], rows))
-        return blocks + self.remarks()
+        return blocks + self.remarks() + self.last_line()
 
     def figure(self, log: bool = False) -> "Figure | None":
         from .. import plots

@@ -15,12 +15,12 @@ import torch
 from ..base import folders
 from ..base.errors import InputError, notify
 from ..base.report import Json, dumps
-from ..data.loaders import Scaling
-from ..data.rows import Schema
+from ..data.scaling import Scaling
 from ..engine.traces import StepLosses
+from . import schema
 from .model import TrainedModel
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METRICS = "data", "track", "device", "status", "message", "config", "history"
 
 
@@ -41,7 +41,7 @@ def files(run: TrainedModel) -> dict[str, bytes]:
         "state_dict": {"weight": run.weight.clone(), "bias": run.bias.clone()},
         "mean": run.scaling.mean,
         "scale": run.scaling.scale,
-        "schema": vars(run.schema),
+        "schema": schema.of(run.encoder),
         "origin": run.origin,
     }
     torch.save(state, model := io.BytesIO())
@@ -100,15 +100,17 @@ def read(folder: Path) -> Json:
     if version > FORMAT_VERSION:
         raise InputError(f"{folder} has format version {version}; upgrade d2l-softmax")
     if version == 1:
-        _migrate(state)
-    schema = Schema(**state["schema"])
-    if state["state_dict"]["weight"].shape != (len(saved["classes"]), math.prod(schema.shape)):
+        state["schema"] = schema.from_version_1(state)
+    if version <= 2:
+        state["schema"] = schema.from_version_2(state)
+    encoder = schema.encoder(state["schema"])
+    if state["state_dict"]["weight"].shape != (len(saved["classes"]), math.prod(encoder.shape)):
         raise ValueError("the weights do not fit the classes")
     return {
         **{name: saved[name] for name in METRICS},
         **state["state_dict"],
         "origin": state["origin"],
-        "schema": schema,
+        "encoder": encoder,
         "scaling": Scaling(state["mean"], state["scale"]),
         "summary": saved.get("summary", {}),
         "steps": step_losses(saved),
@@ -118,9 +120,3 @@ def read(folder: Path) -> Json:
 
 def step_losses(saved: Json) -> StepLosses | None:
     return StepLosses(**saved["steps"]) if saved.get("steps") else None
-
-
-def _migrate(state: Json) -> None:
-    """Version 1 encoded nothing, and did not record its pixels' unit."""
-    flat = not state["schema"]["pixels"] and len(state["schema"]["shape"]) == 1
-    state["schema"] |= {"fills": state["mean"].tolist() if flat else None, "unit": None}

@@ -1,4 +1,4 @@
-"""Work out a table's separator, decimal mark and header from its first lines."""
+"""Find a table's separator and its header, under any title, from its first lines."""
 
 import csv
 import re
@@ -7,117 +7,135 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ...base.errors import InputError
-from ..rows import Schema
-from .columns import LABEL_NAMES, key
-from .sheet import GAPS, THOUSANDS
+from ..options import Options
+from . import names
+from .column import GAPS, written
+from .table import key
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-VERBATIM = re.compile(r"0\d+|\d{16,}")  # digits that a number would not keep
+# A category may well be called "digit" or "outcome", but hardly "label".
+HEADER_WORDS = names.LABELS - {"digit", "category", "outcome"}
+Record = tuple[int, list[str]]  # the number of lines above a row, and its cells
 
 
-@dataclass
+@dataclass(frozen=True)
 class Layout:
-    separator: str
-    mark: str | None  # the decimal mark, if the first lines show it
     start: int  # the number of lines above the first data row
     width: int
     names: list[str] | None
-    numeric: list[int]  # columns that start with plain numbers
-    verbatim: list[int]  # columns to read as text, though they hold digits
 
 
-def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank: the number of lines above it, and its trimmed cells."""
-    trimmed = (line.strip() + "\n" for line in lines) if separator == " " else lines
-    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
+    """Each row that is not blank, with its cells trimmed."""
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     above = 0
     for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
+        cells = [cell.strip() for cell in row]
+        if any(cells):
             yield above, cells
         above = reader.line_num
 
 
-def infer(source: str, lines: list[str], label: str | None, like: Schema | None) -> Layout:
-    separator = max("\t;|, ", key=lambda separator: _fit(lines[-20:], separator))
-    rows = list(records(lines, separator))
+def find_separator(lines: list[str]) -> str:
+    """The one that cuts the rows evenly, and into the most numbers."""
+
+    def merit(separator: str) -> tuple[bool, int, bool, int]:
+        rows = [cells for _, cells in records(lines, separator)] if separator in text else []
+        width = _usual_width(rows) if rows else 1
+        if width == 1 or 2 * sum(len(cells) == width for cells in rows) < len(rows):
+            return False, 0, separator == ",", 0
+        return True, sum(_count_numbers(cells[:500]) for cells in rows), separator != " ", width
+
+    lines = lines[-40:]  # past any title
+    text = "".join(lines)
+    return max("\t;|, ", key=merit)
+
+
+def find_header(source: str, rows: list[Record], options: Options) -> Layout:
     if not rows:
         raise InputError(f"{source}: has no rows")
-    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    body = [cells for _, cells in rows if len(cells) == width]
-    columns = [[cell for cell in column if cell not in GAPS] for column in zip(*body[-40:])]
+    width = _usual_width([cells for _, cells in rows])
+    last_rows = [cells for _, cells in rows if len(cells) == width][-40:]
+    columns = [[cell for cell in column if cell not in GAPS] for column in zip(*last_rows)]
     filled = sum(map(bool, columns))
-    numeric = [j for j, cells in enumerate(columns) if cells and 2 * _numbers(cells) >= len(cells)]
+    numeric = [
+        j for j, cells in enumerate(columns) if cells and 2 * _count_numbers(cells) >= len(cells)
+    ]
 
-    # A row with many gaps is as sparse as a title, but has the table's width and a number.
-    while len(rows) > 1 and _is_title(rows[0][1], width, filled, numeric):
-        del rows[0]
-    names = None
-    if _is_header(rows[0][1], [cells for _, cells in rows[1:]], numeric, label, like):
-        line, names = rows.pop(0)
-        names[0] = names[0].removeprefix("# ")  # numpy.savetxt's comment mark
-        if not rows:
-            raise InputError(f"{source}: has a header but no rows")
-        if len(names) == width - 1 and len({cells[0] for _, cells in rows}) == len(rows):
-            names.insert(0, "")  # R leaves the row names' column unnamed
-        elif len(names) == width - 1 and not columns[-1]:
-            names.append("")  # only the rows end in a separator
-        if len(names) != width:
-            raise InputError(
-                f"{source}, line {line + 1}: {len(names)} column names for rows of {width} values"
-            )
-    verbatim = [j for j in numeric if any(map(VERBATIM.fullmatch, columns[j]))]
-    cells = [cell for j in numeric[:200] for cell in columns[j] if NUMBER.fullmatch(cell)]
-    commas = sum(
-        "," in cell and (separator == ";" or not THOUSANDS.fullmatch(cell)) for cell in cells
-    )
-    points = sum("." in cell and not THOUSANDS.fullmatch(cell) for cell in cells)
-    mark = "," if commas > points else "." if any("." in cell for cell in cells) else None
-    return Layout(
-        separator, mark, rows[0][0], width, names, sorted(set(numeric) - set(verbatim)), verbatim
-    )
+    top = 0
+    while top < len(rows) - 1 and _is_title(rows[top][1], width, filled, numeric):
+        top += 1
+    line, header = rows[top]
+    body = [cells for _, cells in rows[top + 1 :]]
+    if not _is_header(header, body, numeric, options):
+        while top and _could_be_data(rows[top - 1][1], width, numeric):
+            top -= 1  # a row with many gaps only looked like a title
+        return Layout(rows[top][0], width, None)
 
-
-def _fit(lines: list[str], separator: str) -> tuple[bool, int, bool, int]:
-    """The separator cuts the rows evenly, and into the most numbers."""
-    rows = [cells for _, cells in records(lines, separator)] if separator in "".join(lines) else []
-    width, count = Counter(map(len, reversed(rows))).most_common(1)[0] if rows else (1, 0)
-    if width == 1 or 2 * count < len(rows):
-        return False, 0, separator == ",", 0
-    return True, sum(_numbers(cells[:500]) for cells in rows), separator != " ", width
+    if not body:
+        raise InputError(f"{source}: has a header but no rows")
+    header = [written(name) for name in header]
+    header[0] = header[0].removeprefix("# ")  # numpy.savetxt's comment mark
+    if len(header) == width - 1:
+        if len({cells[0] for cells in body}) == len(body) and columns[-1]:
+            header.insert(0, "")  # R leaves the row names' column unnamed
+        elif not columns[-1]:
+            header.append("")  # only the rows end in a separator
+    while len(header) > width and not header[-1]:
+        header.pop()  # only the header does
+    if len(header) != width:
+        raise InputError(
+            f"{source}, line {line + 1}: {len(header)} column names for rows of {width} values"
+        )
+    return Layout(rows[top + 1][0], width, header)
 
 
-def _numbers(cells: list[str]) -> int:
+def _usual_width(rows: list[list[str]]) -> int:
+    """Between two that are equally common, the later row's."""
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
+
+
+def _count_numbers(cells: list[str]) -> int:
     return sum(map(bool, map(NUMBER.fullmatch, cells)))
 
 
 def _is_title(cells: list[str], width: int, filled: int, numeric: list[int]) -> bool:
+    """`filled` counts the table's columns that hold anything."""
     content = [cell for cell in cells if cell]
-    if content == cells[:1] and (filled > 2 or len(cells) < width):
+    only_the_first_cell = content == cells[:1]
+    if only_the_first_cell and (filled > 2 or len(cells) < width):
         return True
-    sparse = len(content) <= filled / 2 or (len(cells) != width and len(content) <= 2)
-    measured = _numbers([cells[j] for j in numeric[-1:] if j < len(cells)])
-    return sparse and not NUMBER.fullmatch(content[0]) and not measured
+    is_sparse = len(content) <= filled / 2 or (len(cells) != width and len(content) <= 2)
+    ends_in_a_number = _count_numbers([cells[j] for j in numeric[-1:] if j < len(cells)])
+    return is_sparse and not NUMBER.fullmatch(content[0]) and not ends_in_a_number
+
+
+def _could_be_data(cells: list[str], width: int, numeric: list[int]) -> bool:
+    if len(cells) != width:
+        return False
+    return all(cells[j] in GAPS or NUMBER.fullmatch(cells[j]) for j in numeric)
 
 
 def _is_header(
-    cells: list[str],
-    below: list[list[str]],
-    numeric: list[int],
-    label: str | None,
-    like: Schema | None,
+    cells: list[str], body: list[list[str]], numeric: list[int], options: Options
 ) -> bool:
     """Names are words above numbers, or words that their columns never repeat."""
-    known = {key(label or "label"), *LABEL_NAMES - {"digit", "category", "outcome"}}
-    known |= set(map(key, like.columns or [])) if like else set()
-    again = [any(row[j : j + 1] == [cell] for row in below) for j, cell in enumerate(cells[:50])]
-    pairs = zip(cells, again + [False] * len(cells))
-    if any(key(cell) in known and not seen and not NUMBER.fullmatch(cell) for cell, seen in pairs):
-        return True
-    above = [cells[j] for j in numeric if j < len(cells) and cells[j] not in GAPS]
+    known = HEADER_WORDS | set(map(key, [options.label or "label", *options.expected.names]))
+
+    def recurs(j: int) -> bool:
+        return any(row[j : j + 1] == [cells[j]] for row in body)
+
+    for j, cell in enumerate(cells):
+        if cell and key(cell) in known and not NUMBER.fullmatch(cell) and not recurs(j):
+            return True
     if numeric:
-        counted = [cell for cell in above if NUMBER.fullmatch(cell)]  # pandas names them 0, 1, 2
-        counting = len(counted) > 2 and counted == list(map(str, range(len(counted))))
-        return 2 * len(counted) < len(above) or counting
-    if like and set(cells) & {word for words in like.categories.values() for word in words}:
+        above = [cells[j] for j in numeric if j < len(cells) and cells[j] not in GAPS]
+        numbers = [cell for cell in above if NUMBER.fullmatch(cell)]
+        are_pandas_names = len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))
+        return 2 * len(numbers) < len(above) or are_pandas_names
+    if options.expected.categories & set(filter(None, cells)):
         return False
-    return 3 * sum(again) < len(again)
+    tried = range(min(len(cells), 50))
+    return 3 * sum(map(recurs, tried)) < len(tried)

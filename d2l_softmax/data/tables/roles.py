@@ -1,187 +1,163 @@
-"""From a table's cells to rows of features with their labels: for training, or to suit a model."""
+"""Give each column its role: label, feature or id. In training by choice, later by matching."""
 
-import re
-from collections import Counter
-
-import numpy as np
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ...base.errors import InputError
-from .. import labels
-from ..rows import Rows, Schema
-from . import columns
-from .columns import key
-from .sheet import Sheet
+from .. import spellings
+from ..options import Options
+from . import identifiers, label_column, names
+from .kinds import Category
+from .table import Table, key
 
-PIXEL_NAME = re.compile(r"(pixel|pix|px|p)?[ _]?\d+([x_]\d+)?", re.IGNORECASE)
-
-
-def for_training(
-    sheet: Sheet, label: str | None, drop: list[str], keep: list[str], y: np.ndarray | None = None
-) -> tuple[Rows, Schema]:
-    """The rows, and a schema with the columns chosen. `y` gives labels from outside the table."""
-    width, unusable = sheet.cells.shape[1], columns.unusable(sheet)
-    left_out = unusable | {columns.named(sheet, name, "--drop"): "as asked" for name in drop}
-    for name in keep:
-        left_out.pop(columns.named(sheet, name, "--keep"), None)
-    at = None
-    if y is None:
-        names = [
-            j for j in left_out if key(sheet.name(j)) in columns.LABEL_NAMES and j in sheet.text
-        ]
-        usable = [
-            j
-            for j in range(width)
-            if j not in left_out or (j in names and left_out[j] != "as asked")
-        ]
-        at = (
-            columns.named(sheet, label, "--label") if label else columns.choose_label(sheet, usable)
-        )
-        left_out.pop(at, None)
-    features = [j for j in range(width) if j != at and j not in left_out]
-    if not features:
-        ids = (
-            f", as the others are {', '.join(sorted(set(left_out.values())))} (see --keep)"
-            * bool(left_out)
-        )
-        raise InputError(f"{sheet.source}: has no feature columns{ids}")
-    names_used = sheet.names and [sheet.names[j] for j in features]
-    for name, count in Counter(names_used or []).most_common(1):
-        if count > 1:
-            raise InputError(f"{sheet.source}: two columns are named {name!r}")
-    rows = _rows(sheet, features, sheet.text, at, y)
-    if at is not None:
-        _check_ends(sheet, rows)
-    shown = {
-        j: why for j, why in left_out.items() if why != "empty" or (sheet.names and sheet.names[j])
-    }
-    rows.notes |= {"label": at if at is None else sheet.name(at)}
-    rows.notes |= {"dropped": {sheet.name(j): why for j, why in sorted(shown.items())}}
-    first_id = next((j for j in left_out if unusable.get(j) == "an id"), None)
-    layout = {"width": width, "features": features, "label": at, "id": first_id}
-    layout["id_name"] = first_id is not None and sheet.name(first_id)
-    label = sheet.names[at] if sheet.names and at is not None else None
-    return rows, Schema((), False, [], columns=names_used, label=label, layout=layout)
+AS_ASKED = "as asked"
 
 
-def for_model(
-    sheet: Sheet, schema: Schema, label: str | None, labelled: bool, y: np.ndarray | None = None
-) -> Rows:
-    """The columns that the model was trained on: by name, or by place if there are no names."""
-    width, layout = sheet.cells.shape[1], schema.layout
-    at = columns.named(sheet, label, "--label") if label else None
-    needs_label, identity = labelled and y is None and at is None, None
-    if sheet.names and schema.columns:
-        features = _match(sheet.source, sheet.names, schema.columns)
-    elif layout and width == layout["width"] and at in (None, layout["label"]):
-        features, at, identity = layout["features"], layout["label"], layout["id"]
-    elif (
-        layout
-        and width == layout["width"] - 1
-        and at is None
-        and not needs_label
-        and layout["label"] is not None
-    ):
-        features = [j - (j > layout["label"]) for j in layout["features"]]
-        identity = layout["id"] and layout["id"] - (layout["id"] > layout["label"])
+@dataclass(frozen=True)
+class Roles:
+    """Where a table's columns stand."""
+
+    width: int
+    features: list[int]
+    label: int | None
+    id: int | None
+
+
+def for_training(table: Table, options: Options) -> tuple[int | None, dict[int, str]]:
+    """The label column, and the columns to leave out, each with the reason."""
+    left_out = identifiers.find(table)
+    for option, asked in ("--keep", options.keep), ("--categorical", options.categorical):
+        for name in asked:
+            left_out.pop(table.find(name, option), None)
+    left_out |= {table.find(name, "--drop"): AS_ASKED for name in options.drop}
+    if table.labels is not None:
+        return None, left_out
+    if options.label is not None:
+        label = table.find(options.label, "--label")
     else:
-        features, at = _by_count(sheet, schema, at, y is None and at is None, needs_label)
+        usable = [j for j in range(table.width) if _may_be_the_label(table, j, left_out.get(j))]
+        label = label_column.choose(table, usable)
+    left_out.pop(label, None)
+    return label, left_out
 
-    others = sorted(set(range(width)) - set(features))
-    if sheet.names:
-        ids = [j for j in others if layout and key(sheet.name(j)) == key(layout["id_name"] or "")]
-        identity = next(
-            iter(ids + [j for j in others if columns.ID_NAME.fullmatch(sheet.name(j))]), None
-        )
-        if needs_label and at is None:
-            found = [j for j in others if key(sheet.name(j)) == key(schema.label or "")]
-            found = found or [j for j in others if key(sheet.name(j)) in columns.LABEL_NAMES]
-            found = found or (
-                [j for j in others if j in sheet.text and j != identity] if len(others) == 1 else []
+
+def _may_be_the_label(table: Table, j: int, why_left_out: str | None) -> bool:
+    if table.holds_text(j) and key(table.name(j)) in names.LABELS:
+        return why_left_out != AS_ASKED
+    if table.holds_text(j) and Category.too_scattered(table.texts[j].counts()):
+        return False
+    return why_left_out is None
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The training table's columns, by which those of a later table are found."""
+
+    count: int  # of the features
+    names: list[str] | None = None  # theirs, if the table had a header
+    label_name: str | None = None
+    id_name: str | None = None
+    places: Roles | None = None  # None if the model was trained on an array
+
+    def match(self, table: Table, options: Options, classes: Sequence[str]) -> Roles:
+        """By name, or by place if either table has no header."""
+        label = None if options.label is None else table.find(options.label, "--label")
+        needs_label = options.labelled and table.labels is None and label is None
+        if table.names and self.names:
+            found = Roles(table.width, self._by_name(table), label, None)
+        else:
+            found = self._by_place(table, label, needs_label) or self._by_count(
+                table, label, needs_label, classes
             )
-            at = found[0] if len(found) == 1 else None
-    rows = _rows(
-        sheet, features, {features[k] for k in schema.categories}, at if labelled else None, y
-    )
-    if identity is not None and not labelled:
-        rows.ids = (
-            (sheet.names[identity] if sheet.names else "") or "id",
-            sheet.spelt(identity).tolist(),
-        )
-    return rows
+        if not table.names:
+            return found
+        others = sorted(set(range(table.width)) - set(found.features))
+        identity = self._id_among(table, others)
+        label = found.label
+        if needs_label and label is None:
+            label = self._label_among(table, [j for j in others if j != identity])
+        return Roles(table.width, found.features, label, identity)
 
+    def _has_the_same_header(self, table: Table) -> bool:
+        if not (table.names and self.places and self.places.width == table.width):
+            return False
+        return [table.names[j] for j in self.places.features] == self.names
 
-def _by_count(
-    sheet: Sheet, schema: Schema, at: int | None, may_have: bool, needs: bool
-) -> tuple[list[int], int | None]:
-    """The features and label of a table in a new layout. Spare columns are the label, then ids."""
-    features = [j for j in range(sheet.cells.shape[1]) if j != at]
-    wanted, classes = len(schema.inputs()), schema.classes
-    if len(features) > wanted:
-        unusable = columns.unusable(sheet)
-        usable = [j for j in features if j not in unusable]
-        has_classes = any(
-            min(labels.find(list(set(sheet.spelt(j))), classes)) >= 0
-            for j in usable[:1] + usable[-1:]
-        )
-        if may_have and (needs or len(usable) != wanted or has_classes):
-            at = columns.choose_label(sheet, usable)
-            features.remove(at)
-        spare = sorted(unusable.keys() - {at}, key=lambda j: unusable[j] != "empty")
-        features = sorted(set(features) - set(spare[: len(features) - wanted]))
-    if len(features) != wanted:
-        raise InputError(
-            f"{sheet.source}: a row has {len(features)} values, but training had {wanted}"
-        )
-    return features, at
+    def _by_name(self, table: Table) -> list[int]:
+        assert table.names and self.names
+        if self.places and self._has_the_same_header(table):
+            return self.places.features
+        spelling = str if set(self.names) <= set(table.names) else key
+        places = defaultdict(list)
+        for j, name in enumerate(table.names):
+            places[spelling(name)].append(j)
+        wanted = Counter(map(spelling, self.names))
+        missing = [n for n in self.names if len(places[spelling(n)]) < wanted[spelling(n)]]
+        if missing:
+            pixels = [j for j, name in enumerate(table.names) if names.PIXEL.fullmatch(name)]
+            if len(pixels) == self.count >= 64 and all(map(names.PIXEL.fullmatch, self.names)):
+                return pixels  # under another naming scheme, in the same order
+            raise InputError(
+                f"{table.source}: has no column {missing[0]!r}, which the training data had"
+            )
+        for name in self.names:
+            if len(places[spelling(name)]) > wanted[spelling(name)]:
+                raise InputError(f"{table.source}: two columns are named {name!r}")
+        return [places[spelling(name)].pop(0) for name in self.names]
 
+    def _by_place(self, table: Table, label: int | None, needs_label: bool) -> Roles | None:
+        """The training table's layout, with or without its label column."""
+        places = self.places
+        if places is None:
+            return None
+        if table.width == places.width and label in (None, places.label):
+            return places
+        lacks_label = table.width == places.width - 1 and label is None and not needs_label
+        if not lacks_label or places.label is None:
+            return None
+        remaining = [j for j in range(places.width) if j != places.label]
+        moved = {before: now for now, before in enumerate(remaining)}
+        identity = None if places.id is None else moved[places.id]
+        return Roles(table.width, [moved[j] for j in places.features], None, identity)
 
-def _rows(
-    sheet: Sheet, features: list[int], text: set[int], at: int | None, y: np.ndarray | None
-) -> Rows:
-    X, words = sheet.select(features, text)
-    rows = Rows(sheet.source, X, y, words=words, numbers=np.arange(1, len(X) + 1))
-    if at is not None:
-        labels = sheet.spelt(at)
-        kept = labels != ""
-        if not kept.any():
-            raise InputError(f"{sheet.source}: {sheet.describe(at)} holds no labels")
-        rows.labels, rows.numbers = labels[kept], np.flatnonzero(kept) + 1
-        rows.X, rows.notes["skipped"] = X if kept.all() else X[kept], int((~kept).sum())
-    return rows
+    def _by_count(
+        self, table: Table, label: int | None, needs_label: bool, classes: Sequence[str]
+    ) -> Roles:
+        """A table in a new layout. Its spare columns are the label, and then ids."""
+        features = [j for j in range(table.width) if j != label]
+        if len(features) > self.count:
+            spare = identifiers.find(table)
+            usable = [j for j in features if j not in spare]
+            classes_at_an_end = any(
+                -1 not in spellings.find(table.column(j).words, classes)
+                for j in usable[:1] + usable[-1:]
+            )
+            has_label = needs_label or len(usable) != self.count or classes_at_an_end
+            if has_label and label is None and table.labels is None:
+                label = label_column.choose(table, usable)
+                features.remove(label)
+            empty_first = sorted(spare.keys() - {label}, key=lambda j: spare[j] != "empty")
+            features = sorted(set(features) - set(empty_first[: len(features) - self.count]))
+        if len(features) != self.count:
+            raise InputError(
+                f"{table.source}: a row has {len(features)} values, but training had {self.count}"
+            )
+        return Roles(table.width, features, label, None)
 
+    def _id_among(self, table: Table, others: list[int]) -> int | None:
+        as_trained = [j for j in others if key(table.name(j)) == key(self.id_name or "")]
+        named_so = [j for j in others if names.ID.fullmatch(table.name(j))]
+        return next(iter(as_trained + named_so), None)
 
-def _match(source: str, names: list[str], wanted: list[str]) -> list[int]:
-    """Where each wanted column stands. Pixels under another naming scheme keep their order."""
-    spelling = str if set(wanted) <= set(names) else key
-    keys = list(map(spelling, names))
-    place, counts = {name: j for j, name in enumerate(keys)}, Counter(keys)
-    found = [place.get(spelling(name), -1) for name in wanted]
-    if twice := [name for name in wanted if name and counts[spelling(name)] > 1]:
-        raise InputError(f"{source}: two columns are named {twice[0]!r}")
-    if -1 not in found and len(set(found)) == len(found):
-        return found
-    pixels = [j for j, name in enumerate(names) if PIXEL_NAME.fullmatch(name)]
-    if len(pixels) == len(wanted) >= 64 and all(map(PIXEL_NAME.fullmatch, wanted)):
-        return pixels
-    missing = wanted[found.index(min(found))]
-    raise InputError(f"{source}: has no column {missing!r}, which the training data had")
-
-
-def _check_ends(sheet: Sheet, rows: Rows) -> None:
-    """A first or last label that no other row has may not be a label at all."""
-    assert rows.labels is not None
-    counts, first, last = Counter(rows.labels.tolist()), rows.labels[0], rows.labels[-1]
-    if counts[last] == 1 and sheet.open_ended and sum(name.startswith(last) for name in counts) > 1:
-        raise InputError(f"{sheet.source}: looks cut off within its last label, {last!r}")
-    if counts[last] == 1 and re.fullmatch(r"(?i)(grand )?(totals?|sum|average|mean):?", last):
-        raise InputError(f"{sheet.source}: the last row, {last!r}, is a summary; remove it")
-    alone = [name for name in counts if counts[name] == 1]
-    if alone == [first] and not sheet.names and len(rows.X) > 5 * len(counts):
-        raise InputError(
-            f"{sheet.source}, {sheet.place(0)}: no other row is a {first!r}; "
-            "if this is the header, name that column 'label', or give it as --label"
-        )
-    for name in counts:
-        if "\n" in name:
-            line = sheet.place(int(np.argmax(rows.labels == name)))
-            raise InputError(f"{sheet.source}, {line}: the label has a line break or an open quote")
+    def _label_among(self, table: Table, others: list[int]) -> int | None:
+        assert table.names
+        if self.places and self.places.label in others and self._has_the_same_header(table):
+            if table.names[self.places.label] == self.label_name:
+                return self.places.label
+        found = [j for j in others if key(table.name(j)) == key(self.label_name or "")]
+        if not found:
+            found = [j for j in others if key(table.name(j)) in names.LABELS]
+        if not found and len(others) == 1:
+            found = list(filter(table.holds_text, others))
+        return found[0] if len(found) == 1 else None

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ...base.text import decode
+from ...base import text as decoding
+from ...base.errors import InputError
 from ..findings import COURSE, KNOWN, Stop
 from . import company
 from .company import LARGEST
@@ -41,8 +42,11 @@ class Source:
         self.notebook = path.suffix.lower() == ".ipynb"
         if path.stat().st_size > LARGEST:
             raise Stop("not-judged", f"it is larger than {LARGEST >> 20} MB")
-        if (text := decode(path.read_bytes())) is None:
-            raise Stop("syntax-error", "it is not text in UTF-8, UTF-16, GBK or Windows-1252")
+        content = path.read_bytes()
+        try:  # the likeliest encoding will do, as a wrong one only garbles comments and strings
+            text = decoding.decode(path.name, content, decoding.candidates(content)[0][0])
+        except InputError as error:
+            raise Stop("syntax-error", "it is damaged, or not text; save it as UTF-8") from error
         self.cells = _cells(text) if self.notebook else [text]
         self.text = "\n".join(self.cells).replace("\r\n", "\n")
         self.python_2 = "xrange" in self.text and "import xrange" not in self.text
