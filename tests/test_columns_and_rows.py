@@ -189,6 +189,12 @@ def test_rows_that_are_not_examples_are_skipped_and_said(text, skipped):
     assert data.notes["not_examples"] == skipped
 
 
+@pytest.mark.parametrize("above, label", [("X1,X2,X3,Y\n", "label"), ("Column,1,2,3\n", None)])
+def test_a_row_that_numbers_the_columns_is_not_the_header(above, label):
+    Path("t.csv").write_text(above + TEXT)
+    assert contents(dataset.load("t.csv", label=label)) == contents(dataset.load(MARKS))
+
+
 def test_every_row_of_a_short_file_is_predicted():
     columns = {name: RANDOM.permutation(NOISE) for name in "abcd"}
     run = d2l.train(table(**columns, label=PASSED), epochs=1, save=False)

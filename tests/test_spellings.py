@@ -129,8 +129,9 @@ def test_percentages_and_shares_are_not_confused():
         d2l.predict(percent, np.array([[0.57, 3]]), save=False)
 
 
-def test_mixed_units_are_not_added_up():
-    cells = [f"{k} {('kg', 'g')[k % 2]}" for k in range(1, 61)]
+@pytest.mark.parametrize("every", [2, 15])
+def test_mixed_units_are_not_added_up(every):
+    cells = [f"{k} {'kg' if k % every else 'g'}" for k in range(1, 121)]
     assert "mixed units" in dataset.load(save(cells)).notes["dropped"]["x"]
     trained = d2l.train(save([f"{k} kg" for k in range(1, 61)]), epochs=1, save=False)
     with pytest.raises(d2l.InputError, match="'500 g' is not a number in kg"):

@@ -175,7 +175,7 @@ class TableEncoder:
                 continue
             column = table.texts[j]
             amounts, codes = column.amounts, column.codes
-            grouped = amounts.ambiguous[codes] & (np.abs(X[:, k]) >= 1000)
+            grouped = (amounts.ambiguous & (amounts.units == ""))[codes] & (np.abs(X[:, k]) >= 1000)
             percent = (amounts.units[codes] == "%") & (X[:, k] == amounts.by_point[codes])
             changed = grouped | percent if table.separator is None else grouped
             if changed.any():
@@ -240,8 +240,9 @@ def _fit_column(
         return Category.fit(table, j, counts)
     suited = Category if is_postal else next(k for k in KINDS if k.suits(column, counts))
     if suited is Category and not kept and Category.too_scattered(counts[~column.gaps]):
-        has_letters = any(map(str.isalpha, "".join(column.words[:100])))
-        return LeftOut("names or free text" if has_letters else "codes, most of them rare")
+        some = "".join(column.words[:100])
+        are_words = sum(map(str.isalpha, some)) > sum(map(str.isdigit, some))
+        return LeftOut("names or free text" if are_words else "codes, most of them rare")
     kind = suited.fit(table, j, counts)
     if isinstance(kind, LeftOut) and kept:
         return Category.fit(table, j, counts)

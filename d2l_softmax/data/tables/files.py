@@ -1,5 +1,6 @@
 """Read a CSV file, or one with another separator."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -204,6 +205,9 @@ def _floats(words: list[str], mark: str | None) -> np.ndarray:
         except ValueError:
             return np.inf
 
+    if mark == ".":
+        with contextlib.suppress(ValueError):  # four times as fast, where no word is odd
+            return np.array(words, float)
     return np.fromiter(map(value, words), float, len(words))
 
 

@@ -21,9 +21,10 @@ def find(X: np.ndarray, y: np.ndarray, names: list[str]) -> list[str]:
 
 def _neighbours(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With each column sorted: where the value stays, and where the label changes."""
-    order = X.argsort(0)
-    X = np.take_along_axis(X, order, 0)
-    return X[1:] == X[:-1], np.diff(y[order], axis=0) != 0
+    columns = np.ascontiguousarray(X.T)  # sorting is much faster along rows
+    order = columns.argsort(1)
+    columns = np.take_along_axis(columns, order, 1)
+    return (columns[:, 1:] == columns[:, :-1]).T, (np.diff(y[order], axis=1) != 0).T
 
 
 def _never_contradicts(X: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ MOST_CATEGORIES = 200
 FEW_STEPS, MANY_STEPS = 12, 40
 MOST_UNITS = 5
 MOST_TYPOS = 0.1  # of the rows. More cells that cannot be read are no accident
-GAP_WORD_ROWS = 3  # a word such as `Refused` in so many rows is meant, and marks a gap
+MEANT_ROWS = 3  # in so many, another unit or a word such as `Refused` is no typo
 MULTIPLES = {"k", "m", "b", "mn", "bn", "thousand", "million", "lakh", "万"}
 PADDED_CODE = re.compile(r"0\d{2,}")  # as a zip code is. 01 to 12 may well be months
 
@@ -65,12 +65,15 @@ class Number:
         column = table.column(j)
         unit, gap_words = _usual_unit(column, counts), _gap_words(column, counts)
         strays = _strays(column, _in_unit(column, unit), gap_words)
-        if counts[strays].sum() >= MOST_TYPOS * counts[~column.valueless].sum() > 0:
-            stray = np.argmax(counts * strays)
-            if column.amounts.readable[stray]:
-                usual = column.words[np.argmax(counts * _in_unit(column, unit))]
-                return LeftOut(f"mixed units, as in {usual!r} and {column.words[stray]!r}")
-            return LeftOut(f"numbers mixed with text such as {column.words[stray][:30]!r}")
+        too_many = MOST_TYPOS * counts[~column.valueless].sum()
+        in_other_units = counts * (strays & column.amounts.readable)
+        if in_other_units.any() and in_other_units.sum() >= min(MEANT_ROWS, too_many):
+            usual = column.words[np.argmax(counts * _in_unit(column, unit))]
+            other = column.words[in_other_units.argmax()]
+            return LeftOut(f"mixed units, as in {usual!r} and {other!r}")
+        if counts[strays].sum() >= too_many > 0:
+            stray = column.words[np.argmax(counts * strays)]
+            return LeftOut(f"numbers mixed with text such as {stray[:30]!r}")
         kind = cls(unit=unit, gap_words=gap_words)
         kind = replace(kind, mark=kind._mark(table, j))
         values = np.where(strays, np.nan, column.amounts.values(kind.mark))
@@ -241,7 +244,7 @@ def _in_unit(column: Column, unit: str) -> np.ndarray:
 
 
 def _gap_words(column: Column, counts: np.ndarray) -> list[str]:
-    repeated = np.flatnonzero((counts >= GAP_WORD_ROWS) & ~column.valueless)
+    repeated = np.flatnonzero((counts >= MEANT_ROWS) & ~column.valueless)
     words = [column.words[k] for k in repeated]
     no_values = {*numbers.FLAGS, "inf", "-inf", "infinity", "-infinity"}
     return [word for word in words if not re.search(r"\d", word) and word.lower() not in no_values]

@@ -32,7 +32,7 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     above = 0
     for row in reader:
-        cells = [cell.strip() for cell in row]
+        cells = list(map(str.strip, row))
         if any(cells):
             yield above, cells
         above = reader.line_num
@@ -66,6 +66,8 @@ def find_header(source: str, rows: list[Record], options: Options) -> Layout:
 
     top = 0
     while top < len(rows) - 1 and _is_title(rows[top][1], width, filled, numeric):
+        top += 1
+    if top < len(rows) - 2 and _is_above_the_header(rows[top][1], rows[top + 1][1], options):
         top += 1
     line, header = rows[top]
     body = [cells for _, cells in rows[top + 1 :]]
@@ -110,6 +112,17 @@ def _is_title(cells: list[str], width: int, filled: int, numeric: list[int]) -> 
     is_sparse = len(content) <= filled / 2 or (len(cells) != width and len(content) <= 2)
     ends_in_a_number = _count_numbers([cells[j] for j in numeric[-1:] if j < len(cells)])
     return is_sparse and not NUMBER.fullmatch(content[0]) and not ends_in_a_number
+
+
+def _is_above_the_header(cells: list[str], below: list[str], options: Options) -> bool:
+    """The next row has the names that are looked for, or this row only numbers the columns."""
+    wanted = {key(name) for name in [options.label or "", *options.expected.names] if name}
+    wanted = {name for name in wanted if not NUMBER.fullmatch(name)}
+    if wanted and wanted <= set(map(key, below)) and not wanted & set(map(key, cells)):
+        return True
+    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+    counts_columns = len(numbers) > 2 and numbers == [str(k + 1) for k in range(len(numbers))]
+    return counts_columns and not _count_numbers(below)
 
 
 def _could_be_data(cells: list[str], width: int, numeric: list[int]) -> bool:

@@ -1,5 +1,6 @@
 """Read an Excel workbook as it shows on the screen."""
 
+import contextlib
 import re
 import warnings
 import zipfile
@@ -21,6 +22,8 @@ from .table import Table
 
 HEAD_ROWS = 200  # in which the header is looked for
 LITERAL = re.compile(r'"[^"]*"|\\.')  # a number format's text, which changes no value
+MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+Values = dict[tuple[int, int], object]  # by row and column
 
 
 def read(path: Path, options: Options) -> Table:
@@ -43,13 +46,11 @@ def _largest_sheet(path: Path) -> list[tuple[int, list[object]]]:
             check_size(path, sum(member.file_size for member in archive.infolist()))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of styles and extensions, which hold no values
-            book = openpyxl.load_workbook(path, data_only=True)
+            sheets = _visible_sheets(path)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # zipfile and the XML parser each have their own kinds
         raise InputError(f"{path}: cut off, or not a .xlsx file ({error})") from error
-    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    sheets = {sheet.title: values for sheet in visible if (values := _values(sheet))}
     if not sheets:
         raise InputError(f"{path}: has no rows on a visible sheet")
     name = max(sheets, key=lambda name: len(sheets[name]))
@@ -63,19 +64,31 @@ def _largest_sheet(path: Path) -> list[tuple[int, list[object]]]:
     return [(row - 1, [sheets[name].get((row, column)) for column in columns]) for row in lines]
 
 
-def _values(sheet: Any) -> dict[tuple[int, int], object]:
-    """By row and column. Cells that are merged downwards all hold the value that they show."""
-    # iter_rows would make every cell up to the last one with a style, which may be a billion.
+def _visible_sheets(path: Path) -> dict[str, Values]:
+    # Read-only mode passes over charts and pivot tables, which can take a minute to load.
+    book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    with contextlib.closing(book):
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        return {sheet.title: values for sheet in visible if (values := _values(sheet))}
+
+
+def _values(sheet: Any) -> Values:
+    """Cells that are merged downwards all hold the value that they show."""
+    sheet.reset_dimensions()  # the stated ones may be wrong, or span a billion styled cells
     values = {
-        place: _shown(cell.value, cell.number_format)
-        for place, cell in sheet._cells.items()
+        (cell.row, cell.column): _shown(cell.value, cell.number_format)
+        for row in sheet.iter_rows()
+        for cell in row
         if cell.value is not None and str(cell.value).strip()
     }
+    with sheet._get_source() as xml:  # read-only mode does not list the merged ranges
+        ranges = MERGED.findall(xml.read())
     used_rows = {row for row, _ in values}
-    for merged in sheet.merged_cells.ranges:
-        if (top := (merged.min_row, merged.min_col)) in values:
-            for row in used_rows.intersection(range(merged.min_row, merged.max_row + 1)):
-                values[row, merged.min_col] = values[top]
+    for reference in ranges:
+        left, top, _, bottom = openpyxl.utils.range_boundaries(reference.decode())
+        if (top, left) in values:
+            for row in used_rows.intersection(range(top, bottom + 1)):
+                values[row, left] = values[top, left]
     return values
 
 
