@@ -38,7 +38,8 @@ def test_a_version_1_run_opens_whole(device):
 
 @pytest.mark.parametrize(
     "fixture",
-    ["v1/pictures", "v1/counts", "v1/bare", "v1/units", "v2/orders", "v2/pictures"],
+    ["v1/pictures", "v1/counts", "v1/bare", "v1/units"]
+    + ["v2/orders", "v2/pictures", "v3/flats", "v3/scans"],
 )
 def test_earlier_versions_give_the_same_scores_and_predictions(fixture, monkeypatch):
     version, name = fixture.split("/")
