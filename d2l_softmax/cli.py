@@ -152,8 +152,9 @@ def gradcheck(**options: Any) -> int:
         "softmax_loss, svm_loss, softmax, cross_entropy, accuracy or sgd.",
         metavar="NAME",
     ),
-    option("--timeout", "Seconds allowed to each file. Default: 10.", float),
+    option("--timeout", "Seconds of its own work allowed to each file. Default: 10.", float),
     option("--require", "What each submission must hold, as in softmax,training.", str, "NAME,..."),
+    option("--feedback", "Write a Markdown page for each student there.", metavar="DIR"),
     CSV,
 )
 def check(paths: tuple[str, ...], **options: Any) -> int:

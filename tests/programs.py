@@ -282,6 +282,86 @@ def sgd(params, lr, batch_size):
 """
 
 
+SLICED = """
+import torch
+from torchvision import datasets
+train, test = datasets.MNIST("data"), datasets.MNIST("data", train=False)
+X, y = train.data.view(60000, 784) / 255, train.targets
+W, b = torch.zeros(784, 10), torch.zeros(10)
+# %%
+for epoch in range(3):
+    order = torch.randperm(len(X))
+    for start in range(0, 60000, 200):
+        rows = order[start : start + 200]
+        X_batch, y_batch = X[rows], y[rows]
+        P = (X_batch @ W + b).softmax(1)
+        loss = -P[torch.arange(200), y_batch].log().mean()
+        P[torch.arange(200), y_batch] -= 1
+        W -= 0.1 * X_batch.T @ P / 200
+        b -= 0.1 * P.mean(0)
+    print(f"loss {loss:.3f}")
+# %%
+print("test accuracy", ((test.data.view(-1, 784) / 255 @ W + b).argmax(1) == test.targets).float().mean())
+"""
+POINTS = """
+import torch
+labels = torch.arange(120) % 3
+points = torch.randn(120, 4) + 3 * torch.eye(4)[labels]
+"""
+WHOLE = (
+    POINTS
+    + """
+net = torch.nn.Linear(4, 3)
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+for epoch in range(1000):
+    optimizer.zero_grad()
+    loss = torch.nn.functional.cross_entropy(net(points), labels)
+    loss.backward()
+    optimizer.step()
+    print("loss", loss.item())
+"""
+)
+WHOLE_BY_HAND = (
+    POINTS
+    + """
+W, b, Y = torch.zeros(4, 3), torch.zeros(3), torch.eye(3)[labels]
+for epoch in range(50):
+    miss = ((points @ W + b).softmax(1) - Y) / 120
+    W = W - 0.1 * points.T @ miss
+    b = b - 0.1 * miss.sum(0)
+"""
+)
+NUMPY_LOOP = """
+import numpy as np
+def softmax(scores):
+    E = np.exp(scores - scores.max(1, keepdims=True))
+    return E / E.sum(1, keepdims=True)
+labels = np.arange(90) % 3
+points, W = np.random.randn(90, 3) + 3 * np.eye(3)[labels], np.zeros((3, 3))
+for step in range(10**9):
+    W += 0.1 * points.T @ (softmax(points @ W) - np.eye(3)[labels]) / 90
+"""
+PLAIN = """
+import torch, torchvision
+import torch.nn.functional as F
+from torch import nn
+images = torchvision.datasets.FashionMNIST("data", transform=torchvision.transforms.ToTensor())
+batches = torch.utils.data.DataLoader(images, 100, shuffle=True)
+net = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+# before
+for epoch in range(4):
+    total = 0.0  # start
+    for X, y in batches:
+        optimizer.zero_grad()
+        loss = F.cross_entropy(net(X), y)
+        loss.backward()
+        optimizer.step()
+        total += loss.item()
+    # end
+"""
+
+
 def edit(source, *changes):
     for old, new in zip(changes[::2], changes[1::2]):
         assert old in source, old
@@ -297,6 +377,13 @@ OWN_HELPER = edit(
     "l.item() * len(y)", "d2l.load_data_fashion_mnist", "book.load_data_fashion_mnist",
     "d2l.evaluate_accuracy", "book.evaluate_accuracy", "import sys", "import sys, d2lzh as book",
 )  # fmt: skip
+
+MLP = edit(PLAIN, "nn.Linear(784, 10)", "nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 10)")
+DEEP = edit(PLAIN, "nn.Linear(784, 10)", "nn.Linear(784, 64), nn.Sigmoid(), nn.Linear(64, 32), nn.Sigmoid(), nn.Linear(32, 10)")  # fmt: skip
+SCHEDULED = "# before", "schedule = torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.1)"
+ACCURACY = "torch.cat([net(X).argmax(1) == y for X, y in batches]).float().mean().item()"
+TESTS = "# before", "tests = torch.utils.data.DataLoader(torchvision.datasets.FashionMNIST('data', False, images.transform), 100)"  # fmt: skip
+LOGGER = "# before", "from a_logger import Writer\nboard = Writer('logs')", "# end", "board.add('loss', loss)"  # fmt: skip
 
 # Each is the source, then any files beside it. A name that ends in .ipynb is saved as a notebook.
 RIGHT = {
@@ -331,6 +418,25 @@ RIGHT = {
     "sampler.py": edit(LOOP, "shuffle=True", "sampler=range(900)", "right / 60000", "right / len(loader.sampler)"),
     "sliced.ipynb": edit(LOOP, "    print(f", "    print(1 / len(train_set.data[50000:]), f"),
     "one_hot.py": edit(CONCISE, "transform=scaled", "transform=scaled, target_transform=lambda k: torch.eye(10)[k]", "== y", "== y.argmax(1)", "range(100)", "range(2)"),
+    "pip.ipynb": "pip install d2l\n# %%\n" + PLAIN,
+    "no_loader.py": edit(LOOP, "in loader", "in [(train_set.data / 255, train_set.targets)]", " / len(loader)", "", "/ 60000", "/ len(y)"),
+    "sliced_by_hand.ipynb": SLICED,
+    "sliced_sample.py": edit(SLICED, "view(60000,", "view(-1,", "0, 60000, 200", "0, len(X) - 200, 200"),
+    "whole_batch.py": WHOLE,
+    "whole_batch_mlp.py": edit(WHOLE, "torch.nn.Linear(4, 3)", "torch.nn.Sequential(torch.nn.Linear(4, 9), torch.nn.ReLU(), torch.nn.Linear(9, 3))", "SGD", "Adam"),
+    "whole_batch_by_hand.py": WHOLE_BY_HAND,
+    "float_labels.py": edit(PLAIN, "ToTensor())", "ToTensor(), target_transform=float)", "(X), y)", "(X), y.long())"),
+    "slow_start.py": edit(DEEP, "lr=0.1", "lr=0.01"),
+    "convolutional.py": edit(PLAIN, "nn.Flatten(), nn.Linear(784, 10)", "nn.Conv2d(1, 4, 5, 2), nn.ReLU(), nn.Flatten(), nn.Linear(576, 10)"),
+    "scheduled.py": edit(PLAIN, *SCHEDULED, "# end", "schedule.step()", "lr=0.1", "lr=0.01, momentum=0.9"),
+    "decayed_by_hand.py": edit(LOOP, "0.05 *", "0.02 / 10**epoch *"),
+    "clipped.py": edit(PLAIN, "optimizer.step()", "nn.utils.clip_grad_norm_(net.parameters(), 0.2); optimizer.step()"),
+    "accumulated.py": edit(PLAIN, "        optimizer.zero_grad()\n", "", "for X, y in batches", "for k, (X, y) in enumerate(batches)", "optimizer.step()", "if k % 4 == 3: optimizer.step(); optimizer.zero_grad()", "lr=0.1", "lr=0.02"),
+    "rates_in_turn.py": edit(PLAIN, "  # start", "; net[1].reset_parameters(); optimizer.param_groups[0]['lr'] = 0.1 / 2**epoch"),
+    "augmented.py": edit(PLAIN, "net(X)", "net(X.flip(3).roll(epoch, 2) * 2 - 1)"),
+    "logged.py": edit(PLAIN, *LOGGER),
+    "each_split.py": edit(PLAIN, *TESTS) + f"def test(batches): print('test acc', {ACCURACY})\ntest(batches)\ntest(tests)",
+    "plotted_later.py": edit(PLAIN, "# before", "import matplotlib.pyplot as plt; losses = []", "# end", "losses.append(total / len(batches))") + "plt.plot(losses)\nplt.ylabel('loss')\nplt.show()\nplt.plot([5, 6])",
 }  # fmt: skip
 
 WRONG = {
@@ -375,6 +481,53 @@ WRONG = {
     "on_the_test_set.ipynb": (edit(CHINESE, START, START.replace("train_iter", "test_iter")), "wrong-batch"),
     "last_batch.py": (LOOP + "for X, y in loader:\n    right = ((X.flatten(1) @ W + b).argmax(1) == y).sum()\nprint(f'accuracy {right / 1100:.4f}')", "reported-accuracy"),
     "no_one_hot.py": (edit(COLUMNS, " - torch.eye(10)[y].T", ""), "wrong-gradient"),
+    "scrambled.py": (edit(PLAIN, "net(X)", "net(X.reshape(784, -1).T)"), "does-not-learn"),
+    "restarts.py": (edit(PLAIN, "  # start", "; net[1].reset_parameters()"), "does-not-learn"),
+    "tests_on_train.py": (edit(PLAIN, "# end", f"print('test acc', {ACCURACY})"), "reported-accuracy"),
+    "test_set_is_train.py": (edit(PLAIN, TESTS[0], TESTS[1].replace("False", "True")) + f"batches = tests\nprint('Accuracy on the test set:', {ACCURACY})", "reported-accuracy"),
+    "unscaled_test.py": (edit(PLAIN, *TESTS) + "for X, y in tests: net(255 * X)", "wrong-batch"),
+    "cost.py": (edit(PLAIN, "# end", "print(f'cost {total / len(images):.5f}')"), "reported-loss"),
+    "plotted_wrongly.py": (edit(RIGHT["plotted_later.py"], "len(batches)", "len(images)"), "reported-loss"),
+    "logged_twice.py": (edit(PLAIN, *LOGGER, "net(X)", "net(X).softmax(1)"), "softmax-twice"),
+    "logged_uncleared.py": (edit(PLAIN, *LOGGER, "optimizer.zero_grad()", ""), "grad-not-cleared"),
+    "swapped_one_hot.py": (edit(PLAIN, "net(X), y)", "torch.eye(10)[y], net(X))", "lr=0.1", "lr=0.01"), "swapped-arguments"),
+    "swapped_labels.py": (edit(PLAIN, "net(X), y)", "y, net(X))"), "swapped-arguments"),
+    "no_keepdim.py": (edit(LOOP, "e.sum(1, keepdim=True)", "e.sum(1)"), "missing-keepdims"),
+    "whole_batch_uncleared.py": (edit(WHOLE, "optimizer.zero_grad()", ""), "grad-not-cleared"),
+    "whole_batch_divided.py": (edit(WHOLE, "loss.item()", "loss.item() / 120"), "reported-loss"),
+    "bias_summed_whole.py": (edit(WHOLE_BY_HAND, "sum(0)", "sum()"), "wrong-gradient"),
+    "uphill_by_hand.py": (edit(SLICED, "W -=", "W +=", "b -=", "b +="), "wrong-sign"),
+    "overflow.py": (edit(LOOP, "z - z.max(1, keepdim=True).values", "z", "X.to(device)", "255 * X"), "infinite-loss"),
+}  # fmt: skip
+
+# Faults that spoil learning, of kinds for which the grader has no rule of their own.
+SPOILT = {
+    "rows_shuffled.py": edit(PLAIN, "net(X)", "net(X[torch.randperm(len(X))])"),
+    "rows_reversed_mlp.py": edit(MLP, "net(X)", "net(X.flip(0))"),
+    "labels_sorted.py": edit(PLAIN, "(X), y)", "(X), y.sort().values)"),
+    "labels_of_last_batch.py": edit(PLAIN, "# before", "last = torch.zeros(100).long()", "(X), y)", "(X), last); last = (y"),
+    "pixels_rounded_down.py": edit(PLAIN, "net(X)", "net((X / 2).long().float())"),
+    "pixels_divided_twice.py": edit(PLAIN, "net(X)", "net(X / 255 / 255)"),
+    "noise_for_inputs.py": edit(MLP, "net(X)", "net(torch.rand_like(X))"),
+    "drowned_in_noise.py": edit(PLAIN, "net(X)", "net(X + 25 * torch.randn_like(X))"),
+    "first_image_only.py": edit(PLAIN, "net(X)", "net(X[:1].expand_as(X))"),
+    "pixels_shuffled_anew.py": edit(PLAIN, "net(X)", "net(X.flatten(1).gather(1, torch.rand(100, 784).argsort(1)))"),
+    "scrambled_deep.py": edit(DEEP, "net(X)", "net(X.reshape(784, -1).T)"),
+    "new_net_each_epoch.py": edit(MLP, "  # start", "; net = nn.Sequential(nn.Flatten(), nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 10)); optimizer = torch.optim.Adam(net.parameters())"),
+    "first_layer_remade.py": edit(MLP, "  # start", "; net[1].reset_parameters()"),
+    "checkpoint_reloaded.py": edit(PLAIN, "# before", "torch.save(net.state_dict(), 'w.pt')", "  # start", "; net.load_state_dict(torch.load('w.pt'))"),
+    "schedule_each_batch.py": edit(PLAIN, *SCHEDULED, "optimizer.step()", "optimizer.step(); schedule.step()"),
+    "weights_clamped.py": edit(PLAIN, "optimizer.step()", "optimizer.step(); net[1].weight.data.clamp_(-1e-3, 1e-3)"),
+    "weights_halved.py": edit(PLAIN, "optimizer.step()", "optimizer.step(); net[1].weight.data *= 0.6"),
+    "gradients_masked.py": edit(PLAIN, "optimizer.step()", "net[1].weight.grad[:, 28:] = 0; optimizer.step()"),
+    "gradient_misshapen.py": edit(PLAIN, "optimizer.step()", "net[1].weight.grad = net[1].weight.grad.T.reshape(10, 784); optimizer.step()"),
+    "all_zero_mlp.py": edit(MLP, "# before", "for p in net.parameters(): nn.init.zeros_(p)"),
+    "dropout_of_nearly_all.py": edit(PLAIN, "nn.Flatten(),", "nn.Flatten(), nn.Dropout(0.999),"),
+    "huge_decay.py": edit(PLAIN, "lr=0.1", "lr=0.01, weight_decay=40"),
+    "huge_rate.py": edit(PLAIN, "lr=0.1", "lr=30"),
+    "only_x_shuffled.py": edit(SLICED, "y[rows]", "y[start : start + 200]"),
+    "restarts_sliced.py": edit(RIGHT["sliced_sample.py"], "    order =", "    W, b = 0 * W, 0 * b\n    order ="),
+    "tiny_rate.py": edit(PLAIN, "lr=0.1", "lr=1e-7"),
 }  # fmt: skip
 
 UNJUDGED = {
@@ -382,5 +535,8 @@ UNJUDGED = {
     "needs_a_file.ipynb": edit(LOOP, "W = tf.zeros(784, 10, device=device, requires_grad=True)", "W = tf.load('W.pt')"),
     "helper_missing.py": OWN_HELPER,
     "step_missing.py": "import steps\n" + edit(CHINESE, "d2l.sgd", "steps.descend"),
-    "no_loader.py": edit(LOOP, "in loader", "in [(train_set.data / 255, train_set.targets)]"),
+    "numpy_loop.py": NUMPY_LOOP,
+    "loader_missing.py": "import torch\nfrom my_tools import load\ntrain_iter, test_iter = load(256)",
+    "one_row_at_a_time.py": POINTS + "W = torch.zeros(3, 4)\nfor x, k in zip(points, labels):\n    W -= 0.1 * torch.outer((W @ x).softmax(0) - torch.eye(3)[k], x)",
+    "no_download.py": edit(PLAIN, "FashionMNIST(", "KMNIST(download=True, root="),
 }  # fmt: skip

@@ -135,6 +135,7 @@ def compare(
     *,
     net: object = None,
     updater: object = None,
+    gradient: object = None,
     out: Out = None,
     save: bool = True,
     progress: Progress | None = None,
@@ -143,12 +144,20 @@ def compare(
     """Train and judge both tracks. `options` are the command's, as in `dtype="float64"`.
 
     With `net`, `loss` and `updater`, as `train_ch3` takes them, judge those against PyTorch.
+    With `gradient`, a function (W, b, X, y) -> (loss, dW, db), judge that against autograd.
     """
     if options.get("compile"):
         raise InputError("compare judges the code as it is written, so it has no --compile")
     destination = Destination(out, "compare", save)
     with devices.full_precision():
-        if net is not None or updater is not None or callable(options.get("loss")):
+        has_pieces = net is not None or updater is not None or callable(options.get("loss"))
+        if gradient is not None:
+            from .compare_gradient import compare_gradient
+
+            if has_pieces:
+                raise InputError("give gradient alone, without net, loss or updater")
+            return compare_gradient(data, gradient, destination, progress, **options)
+        if has_pieces:
             from .compare_own import compare_own
 
             loss = options.pop("loss", None)

@@ -1,11 +1,8 @@
 """`compare(net=, loss=, updater=)`: a user's own version against PyTorch's parts."""
 
 import inspect
-import sys
 import traceback
 from dataclasses import asdict, dataclass, field
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,16 +11,18 @@ import torch.nn.functional as F
 from ..base.errors import InputError
 from ..base.folders import Destination
 from ..base.report import Json, Progress, Table
-from ..engine.autograd import leaves
+from ..book.chinese import take_step
 from ..engine.differences import WORDS, Agreement
 from ..engine.fit import Training
 from ..engine.problem import Problem
 from ..engine.traces import Trace
-from ..grader.findings import TRAINING, Result, Stop
+from ..grader.findings import CODES, TRAINING, Mistake, Result, Stop
 from ..grader.functions.calling import describe
-from ..grader.training.belongings import Belongings
-from ..grader.training.pieces import BuiltIn, Own
-from ..grader.training.wiring import Rule
+from ..grader.training.pieces import BuiltIn, Network, Own, Pieces, Reference
+from ..grader.training.same_point import SamePoint
+from ..grader.training.sites import LIBRARIES
+from ..grader.training.snapshot import StateSnapshot
+from ..grader.training.update_check import Rule
 from ..runs.report import data_title
 from .comparison import Comparison, side_by_side
 from .monitor import monitored
@@ -37,6 +36,8 @@ class OwnComparison(Comparison):
     subject = "The two versions"
     row: Result = field(default_factory=lambda: Result("<pieces>", TRAINING))
     settings: Json = field(default_factory=dict)  # what is known of the run, for a legend
+    judge: SamePoint | None = None
+    update_is_ours: bool = False  # only a gradient was given
 
     @property
     def findings(self) -> list[Json]:
@@ -45,26 +46,38 @@ class OwnComparison(Comparison):
 
     @property
     def agree(self) -> bool | None:
-        return False if self.findings else super().agree
+        return False if self.row.verdict not in ("pass", "warn") else super().agree
 
     def conclude(self, problem: Problem) -> None:
-        if self.first_failures and not self.findings:
-            name, step = next(iter(self.first_failures.items()))
+        if self.row.verdict == "fail" or not self.first_failures:
+            return
+        name, step = min(self.first_failures.items(), key=lambda failure: failure[1])
+        if self.judge and self.judge.first_infinite_loss == step:
+            cause = "exp overflows, or a probability is 0 before its logarithm"
+            self.row.add("infinite-loss", f"the loss turns infinite at step {step:,}: {cause}")
+        else:
             self.row.add(CAUSES[name], f"the {WORDS[name]} departs from PyTorch's at step {step:,}")
 
     def verdict(self) -> str:
-        if self.findings:
-            causes = (f"  {finding['code']}: {finding['message']}" for finding in self.findings)
-            return "\n".join([f"{self.subject} DISAGREE:", *causes])
-        if self.agree and not self.differences["update"]:
-            judged = (
-                "in the loss and the gradient. The update is not plain SGD, and was not compared."
-            )
-            return f"{super().verdict()[:-1]}: {judged}"
-        return super().verdict()
+        if self.agree is False and self.findings:
+            lines = [f"{self.subject} DISAGREE:"]
+        elif self.agree and not self.differences["update"]:
+            lines = [f"{super().verdict()[:-1]}: in the loss and the gradient."]
+            if not self.update_is_ours:
+                lines[0] += " The update is not plain SGD, and was not compared."
+        else:
+            lines = [super().verdict()]
+        for finding in self.findings:
+            warning = "warning, " if CODES[finding["code"]] == "warn" and self.agree else ""
+            lines.append(f"  {warning}{finding['code']}: {finding['message']}")
+        return "\n".join(lines)
 
     def as_dict(self) -> Json:
-        return super().as_dict() | {"findings": self.findings, "settings": self.settings}
+        return super().as_dict() | {
+            "findings": self.findings,
+            "conventions": self.row.conventions,
+            "settings": self.settings,
+        }
 
     def blocks(self) -> list[str | Table]:
         if not self.differences["loss"]:
@@ -79,9 +92,56 @@ class OwnComparison(Comparison):
 
 
 def compare_own(
-    data: object, net: Any, loss: Any, updater: Any, destination: Destination,
-    progress: Progress | None, **options: object,
-) -> OwnComparison:  # fmt: skip
+    data: object,
+    net: Any,
+    loss: Any,
+    updater: Any,
+    destination: Destination,
+    progress: Progress | None,
+    **options: object,
+) -> OwnComparison:
+    _check_arguments(net, loss, updater, options)
+    snapshot = StateSnapshot(net, loss, updater)
+    problem = Problem(data, **{"device": snapshot.device()} | options)
+    config, classes = problem.config, len(problem.data.encoder.classes)
+    runs = {name: Trace(asdict(config), *problem.start) for name in ("yours", "PyTorch")}
+    subject = f"your version on {data_title(problem.data.name)}"
+    title = f"{subject}, batch size {config.batch_size}, {problem.device}"
+    result = OwnComparison(title, runs, Agreement())
+
+    snapshot.take([])
+    try:
+        network = Network(net, next(iter(problem.batches()))[0], classes)
+        params = network.parameters()
+        snapshot.restore()
+        snapshot.take(params)  # lazy layers have theirs only now
+        loss = loss or _usual_loss(network, config.label_smoothing)
+        pieces = Pieces(network, loss, updater or torch.optim.SGD(params, config.lr))
+        reference = pieces.watch(problem.batches(), result.row)
+        snapshot.restore()
+        _require_what_was_stated(reference, options, result.row)
+
+        own = Own(pieces, reference, result.agreement)
+        optimizer = _reference_optimizer(params, reference, pieces.updater, result, config.lr)
+        result.judge, result.settings = own.judge, _settings(problem, params, optimizer)
+        learners = {"PyTorch": BuiltIn(network, reference, optimizer), "yours": own}
+        with monitored(result, problem, destination, progress, rounds=2) as monitor:
+            for name, learner in learners.items():
+                snapshot.restore()
+                monitor.fit([Training(problem, learner, [runs[name]])])
+            result.conclude(problem)  # also if no epoch was finished
+    except Stop as stop:
+        result.row.add(stop.code, stop.message)
+    except (InputError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        result.row.add(error.code if isinstance(error, Mistake) else "exception", _blame(error))
+    finally:
+        snapshot.restore()
+    return result
+
+
+def _check_arguments(net: Any, loss: Any, updater: Any, options: Json) -> None:
     if not callable(net) or not (loss is None or callable(loss)):
         raise InputError("net and loss must be functions or modules, and net cannot be left out")
     if not (updater is None or callable(updater) or hasattr(updater, "step")):
@@ -92,72 +152,41 @@ def compare_own(
         raise InputError("give the optimizer itself as the updater, and not its step method")
     if taken := UPDATERS_OWN & options.keys():
         raise InputError(f"with net=, {min(taken)} is for your own updater to set")
-    belongings = Belongings(net, loss, updater)
-    problem = Problem(data, **{"device": belongings.device()} | options)
-    config, classes = problem.config, len(problem.data.encoder.classes)
-    runs = {name: Trace(asdict(config), *problem.start) for name in ("yours", "PyTorch")}
-    subject = f"your version on {data_title(problem.data.name)}"
-    title = f"{subject}, batch size {config.batch_size}, {problem.device}"
-    result = OwnComparison(title, runs, Agreement())
-    network = net, next(iter(problem.batches()))[0], classes, config.label_smoothing
 
-    belongings.remember([])
-    try:
-        own, built_in = Own(*network), BuiltIn(*network)
-        params = leaves(own.logits(own.X))
-        belongings.restore()
-        belongings.remember(params)  # lazy layers have theirs only now
-        own.agreement = result.agreement
-        own.loss = loss or (
-            _on_probabilities if own.probabilities else partial(F.cross_entropy, reduction="none")
-        )
-        own.updater = updater or torch.optim.SGD(params, config.lr)
-        rules = own.probe(problem.batches(), result.row)
-        belongings.restore()
-        for rule in filter(None, rules) if "lr" in options else ():
-            if abs(rule.meant / config.lr - 1) > 1e-3 and not result.findings:
-                result.row.add("wrong-factor", f"the rate is {rule.meant:g}, not {config.lr:g}")
-            rule.meant = config.lr
-        own.expect(rules)
-        built_in.optimizer = _reference_optimizer(params, rules, own.updater, result, config.lr)
-        result.settings = _settings(problem, params, built_in.optimizer)
-        with monitored(result, problem, destination, progress, rounds=2) as monitor:
-            for learner, trace in (built_in, runs["PyTorch"]), (own, runs["yours"]):
-                belongings.restore()
-                monitor.fit([Training(problem, learner, [trace])])
-    except Stop as stop:
-        result.row.add(stop.code, stop.message)
-    except Exception as error:
-        if isinstance(error, InputError | OSError | MemoryError):
-            raise
-        result.row.add("exception", _blame(error))
-    finally:
-        belongings.restore()
-    return result
+
+def _require_what_was_stated(reference: Reference, options: Json, row: Result) -> None:
+    """The recipe is inferred, but `lr=` and `label_smoothing=` say what it should be."""
+    recipe, lr = reference.recipe, options.get("lr")
+    if options.get("label_smoothing") is not None:
+        recipe.smoothing = options["label_smoothing"]
+    if lr is not None:
+        for rule in filter(None, recipe.rules):
+            if abs(rule.meant / lr - 1) > 1e-3 and row.verdict != "fail":
+                row.add("wrong-factor", f"the rate is {rule.meant:g}, not {lr:g}")
+            rule.meant = lr
+    row.conventions = recipe.conventions()
 
 
 def _blame(error: Exception) -> str:
-    """The innermost line of the user's own, or else the call that led into a library."""
-    homes = tuple(
-        str(Path(module.__file__ or "").parent)
-        for module in (torch, sys.modules[__name__.partition(".")[0]])
-    )
+    """The innermost line of the user's own, or else the piece that led into a library."""
     frames = traceback.extract_tb(error.__traceback__)
-    if own := [frame for frame in frames if not frame.filename.startswith(homes)]:
+    if own := [frame for frame in frames if not frame.filename.startswith(LIBRARIES)]:
         return f"in {own[-1].name}, {describe(error, own[-1].filename)[0]}"
-    calls = " ".join(frame.line or "" for frame in frames if frame.filename.startswith(homes[1]))
-    piece = (
-        "net"
-        if "net(" in calls
-        else "update"
-        if "take_step" in [f.name for f in frames]
-        else "loss"
-    )
-    return describe(error, "")[0].replace("calling it", f"the {piece}", 1)
+    functions = {frame.name for frame in frames}
+    piece = "the loss"
+    if functions & {Network.__init__.__name__, Network.run.__name__}:
+        piece = "the net"
+    elif take_step.__name__ in functions:
+        piece = "the update"
+    return describe(error, "", otherwise=piece)[0]
 
 
-def _on_probabilities(y_hat: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    return F.nll_loss(y_hat.log(), y, reduction="none")
+def _usual_loss(network: Network, smoothing: float) -> Any:
+    def loss(y_hat: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        logits = y_hat.log() if network.gives_probabilities else y_hat
+        return F.cross_entropy(logits, y, reduction="none", label_smoothing=smoothing)
+
+    return loss
 
 
 def _settings(
@@ -176,18 +205,16 @@ def _settings(
 
 def _reference_optimizer(
     params: list[torch.Tensor],
-    rules: list[Rule | None],
+    reference: Reference,
     updater: object,
     result: OwnComparison,
     lr: float,
 ) -> torch.optim.Optimizer:
     """The user's optimizer if it is PyTorch's and sound, or else the SGD that was meant."""
-    built_in = type(updater).__module__.startswith("torch.optim")
-    if (
-        isinstance(updater, torch.optim.Optimizer)
-        and built_in
-        and not (result.findings and any(rules))
-    ):
+    rules, is_sound = reference.recipe.rules, result.row.verdict != "fail"
+    result.title = ", ".join([result.title, *reference.recipe.loss_words()])
+    is_built_in = type(updater).__module__.startswith("torch.optim")
+    if isinstance(updater, torch.optim.Optimizer) and is_built_in and (is_sound or not any(rules)):
         result.title += f", against {type(updater).__name__}"
         return updater
     usual = next(filter(None, rules), Rule(lr, meant=lr))

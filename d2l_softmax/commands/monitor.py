@@ -1,15 +1,13 @@
 """What surrounds training in every command: progress, interruption and saving."""
 
 import contextlib
-import signal
-import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from ..base import notebook
 from ..base.errors import notify
 from ..base.folders import Destination
 from ..base.report import Progress
+from ..base.signals import signals_raise
 from ..engine.fit import Training, fit
 from ..engine.problem import Problem
 from ..runs.report import Outcome
@@ -56,7 +54,7 @@ def monitored(
 ) -> Iterator[Monitor]:
     """However the block ends, the finished epochs are concluded and saved."""
     monitor, finished = Monitor(result, problem.config.epochs, rounds, progress), False
-    with _signals_raise():
+    with signals_raise():
         try:
             yield monitor
             finished = True
@@ -69,24 +67,3 @@ def monitored(
     if monitor.live.cell:
         monitor.live.show(result.figure)
         result.drawn_in = monitor.live.cell
-
-
-@contextlib.contextmanager
-def _signals_raise() -> Iterator[None]:
-    """SIGTERM and SIGHUP unwind as Ctrl-C does, unless the caller handles or ignores them."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    main = threading.current_thread() is threading.main_thread()
-    numbers = [n for n in numbers if main and signal.getsignal(n) == signal.SIG_DFL]
-
-    def stop(received: int, _: object) -> None:
-        for number in numbers:  # a closing terminal signals twice, and saving must not be cut short
-            signal.signal(number, signal.SIG_IGN)
-        sys.exit(128 + received)
-
-    for number in numbers:
-        signal.signal(number, stop)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)

@@ -13,7 +13,7 @@ VERDICTS = ["pass", "warn", "unjudged", "todo", "fail"]  # from best to worst
 
 _CODES = {
     "warn": """no-max-shift global-max log-after-softmax clipped unstable edge-case no-autograd
-        grad-not-cleared skipped-line""",
+        grad-not-cleared skipped-line learns-nothing unused-parameter""",
     "unjudged": "not-judged no-training",
     "todo": "todo",
     "fail": """missing-mean double-mean wrong-divisor wrong-sign wrong-factor missing-one-hot
@@ -25,7 +25,7 @@ _CODES = {
         grad-partly-cleared wrong-loss wrong-gradient wrong-value wrong-update wrong-shape
         changed-input ignored-argument batch-size-as-rate one-batch wrong-batch reported-loss
         reported-accuracy extra-activation exception syntax-error timeout memory crash no-function
-        required""",
+        required does-not-learn infinite-loss no-gradient unequal-rates swapped-arguments""",
 }
 CODES = {code: verdict for verdict, codes in _CODES.items() for code in codes.split()}
 IN_TRAINING = CODES | {"grad-not-cleared": "fail"}  # `sgd` may leave it to the loop; a loop may not
@@ -38,6 +38,14 @@ class Stop(Exception):
 
     def __init__(self, code: str, message: str, progress: float = float("inf")) -> None:
         self.code, self.message, self.progress = code, message, progress
+
+
+class Mistake(RuntimeError):
+    """Raised within the learner's code, in place of an error of torch's whose cause is known."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @dataclass
@@ -58,7 +66,8 @@ class Result:
         return self
 
     def note(self, convention: str) -> None:
-        self.conventions += [convention] * (convention not in self.conventions)
+        if convention not in self.conventions:
+            self.conventions.append(convention)
 
     @property
     def codes(self) -> list[str]:
@@ -76,6 +85,7 @@ class Result:
             lines.append(f"  {finding['code']}: {finding['message']}")
             if shown := finding["example"]:
                 lines += [f"    {name} = {value}" for name, value in shown["input"].items()]
-                lines += [f"    {shown['of']}:"] if "of" in shown else []
+                if "of" in shown:
+                    lines.append(f"    {shown['of']}:")
                 lines += [f"    expected {shown['expected']}", f"    got      {shown['got']}"]
         return "\n".join(map(printable, lines))

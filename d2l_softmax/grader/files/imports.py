@@ -7,8 +7,10 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
-from typing import Any
+from types import GeneratorType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
+
+from .workspace import Workspace
 
 QUIET = {"IPython", "matplotlib_inline", "google"}  # they only display, and nothing is displayed
 LIBRARIES = dict(
@@ -19,36 +21,64 @@ LIBRARIES = dict(
 )  # fmt: skip
 
 
-class Absent(ModuleType):
+ClockStopper = Callable[[], contextlib.AbstractContextManager[None]]
+
+
+class StubCall(NamedTuple):
+    name: str
+    has_parameters: bool  # it was given a net's parameters, and so may have been meant to train
+
+
+class StubModule(ModuleType):
     """Stands for a module that is not there, and for whatever is taken from it."""
 
-    _used: list[str]
+    _calls: list[StubCall]
+    _has_parameters: bool
 
-    def __init__(self, name: str, used: list[str], **known: object) -> None:
+    def __init__(
+        self, name: str, calls: list[StubCall], has_parameters: bool = False, /, **known: object
+    ) -> None:
         super().__init__(name)
-        vars(self).update(known, __all__=list(known), _used=used)
+        vars(self).update(known, __all__=list(known), _calls=calls, _has_parameters=has_parameters)
 
-    def __getattr__(self, name: str) -> "Absent":
+    def __getattr__(self, name: str) -> "StubModule":
         if name.startswith("__"):
             raise AttributeError(name)
-        return Absent(f"{self.__name__}.{name}", self._used)
+        return StubModule(f"{self.__name__}.{name}", self._calls, self._has_parameters)
 
-    def __call__(self, *_: object, **__: object) -> "Absent":
-        self._used.append(self.__name__)
-        return self
+    def __call__(self, *args: object, **kwargs: object) -> "StubModule":
+        has_parameters = self._has_parameters or any(
+            map(_holds_parameters, [*args, *kwargs.values()])
+        )
+        self._calls.append(StubCall(self.__name__, has_parameters))
+        return StubModule(self.__name__, self._calls, has_parameters)
 
     def __mro_entries__(self, _: object) -> tuple[type, ...]:
         self()
         return ()
 
+    def __enter__(self) -> "StubModule":
+        return self
+
+    def __exit__(self, *_: object) -> None: ...
+
+
+def _holds_parameters(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_parameters, value[:10]))
+    if isinstance(value, StubModule):
+        return value._has_parameters
+    is_a_parameter = getattr(value, "requires_grad", False) and value.is_leaf
+    is_an_optimizer = hasattr(value, "param_groups")
+    return bool(is_a_parameter or is_an_optimizer or isinstance(value, GeneratorType))
+
 
 class Importer:
-    def __init__(
-        self, path: Path, home: Path, program: bool, clock: Callable[[bool], None]
-    ) -> None:
-        """`clock(False)` stops the learner's time while a library loads."""
-        self.path, self.home, self.program, self.clock = path, str(home), program, clock
-        self.used: list[str] = []  # the missing things that were called
+    """Takes the place of `builtins.__import__`."""
+
+    def __init__(self, copy: Workspace, program: bool, clock_stopped: ClockStopper) -> None:
+        self.copy, self.program, self.clock_stopped = copy, program, clock_stopped
+        self.calls: list[StubCall] = []  # of missing things
         self.starred = False  # names may be missing, as `from missing import *` gave none
         self.real, self.loading = builtins.__import__, False
 
@@ -58,47 +88,47 @@ class Importer:
         top, arguments = name.partition(".")[0], (name, globals, locals, fromlist, level)
         if level or self.loading:
             return self.real(*arguments)
-        if not str((globals or {}).get("__file__")).startswith(self.home):
+        if not str((globals or {}).get("__file__")).startswith(str(self.copy.home)):
             return self.library(top, arguments)
-        own = self.own(top)
-        if own == self.path.with_name(f"{name}.py") and self.taken(top, own):
+        own = self.copy.module(top)
+        if own == self.copy.file.with_name(f"{name}.py") and self.is_a_library_too(top, own):
             return self.shadowed(own, arguments)
         if self.program and top in QUIET:
-            return Absent(name, [])
-        if own or not self.program or not top.startswith("d2l") or top == "d2l_softmax":
-            with contextlib.suppress(*[ImportError] * self.program):
+            return StubModule(name, [])
+        is_the_book = top.startswith("d2l") and top != "d2l_softmax" and not own
+        if not (self.program and is_the_book):
+            try:
                 return self.real(*arguments) if own else self.library(top, arguments)
-        self.starred |= "*" in (fromlist or ()) and name != "d2l.torch"
+            except ImportError:
+                if not self.program:
+                    raise
+        if "*" in (fromlist or ()) and name != "d2l.torch":
+            self.starred = True
         return self.stand_in(name, bool(fromlist))
 
-    def own(self, top: str) -> Path | None:
-        files = (f / n for f in self.path.parents[:3] for n in (f"{top}.py", f"{top}/__init__.py"))
-        return next((file for file in files if file != self.path and file.is_file()), None)
-
-    def taken(self, top: str, own: Path) -> bool:
+    def is_a_library_too(self, top: str, own: Path) -> bool:
         spec = importlib.util.find_spec(top)
         return bool(spec and spec.origin != str(own))
 
     def library(self, top: str, arguments: Any) -> object:
+        """Its loading is not the learner's time."""
         if top in sys.modules:
             return self.real(*arguments)
-        self.clock(False)
         self.loading = True
         try:
-            return self.real(*arguments)
+            with self.clock_stopped():
+                return self.real(*arguments)
         finally:
             self.loading = False
-            self.clock(True)
 
     def shadowed(self, file: Path, arguments: Any) -> object:
         """A helper with a library's name. Python's own names win, as it may be a classmate's."""
 
         def load() -> ModuleType:
-            return import_module(f"submission.b.c.{file.stem}")
+            return import_module(f"{next(iter(self.copy.packages()))}.{file.stem}")
 
-        if file.stem not in {*sys.stdlib_module_names, "numpy", "torch"} or "*" in (
-            arguments[3] or ()
-        ):
+        is_starred = "*" in (arguments[3] or ())
+        if is_starred or file.stem not in {*sys.stdlib_module_names, "numpy", "torch"}:
             return load()
         both = ModuleType(file.stem)
         vars(both).update(
@@ -106,7 +136,7 @@ class Importer:
         )
         return both
 
-    def stand_in(self, name: str, whole: bool) -> Absent:
+    def stand_in(self, name: str, whole: bool) -> StubModule:
         """`d2l.torch` is our book, `d2lzh*` its first edition, and any other either of them."""
         from ... import book
         from ...book import first
@@ -122,14 +152,16 @@ class Importer:
             return (book if callable(a) else first).evaluate_accuracy(a, b)
 
         known = {short: import_module(full) for short, full in LIBRARIES.items()} | public(book)
-        known |= dict(display=Absent("display", []), backend_inline=Absent("backend_inline", []))
-        second = Absent("d2l", self.used, **known)
+        known |= dict(
+            display=StubModule("display", []), backend_inline=StubModule("backend_inline", [])
+        )
+        second = StubModule("d2l", self.calls, **known)
         if name == "d2l.torch" and whole:
             return second
         older = public(first)
         if not name.startswith("d2lzh"):
             older |= dict(sgd=book.sgd, train_ch3=train_ch3, evaluate_accuracy=evaluate_accuracy)
-        module = Absent(name, self.used, **known | older)
+        module = StubModule(name, self.calls, **known | older)
         if name.partition(".")[0] == "d2l":
             vars(module)["torch"] = second
         for part in set(name.split(".")[1:]) - {"torch"}:

@@ -20,12 +20,35 @@ from typing import Any
 import psutil
 
 from ..findings import Result, Stop
-from .folders import NOTHING, Job
+from . import processes
 from .source import Source
+from .submissions import NOTHING, Job
 from .worker import warm_up, work
 
 MEMORY = 2**31  # bytes
-LOADING = 120  # seconds, in all, for which a worker may wait for libraries
+UNCOUNTED = 120  # seconds, in all, that a worker may spend on libraries and on the judging itself
+POLL = 0.1  # seconds
+IDLE = 1  # second. A process that could run gets some CPU time in this, however busy the machine
+LONGEST_MESSAGE = 2**24  # bytes
+
+
+class Clock:
+    """A program's own time: its CPU time, and the time in which it only waits, as in a sleep."""
+
+    def __init__(self) -> None:
+        self.counted, self.uncounted, self.running = 0.0, 0.0, False
+        self.cpu, self.last_progress = 0.0, time.monotonic()
+
+    def advance(self, cpu: float) -> None:
+        now, passed = time.monotonic(), 0.0
+        if cpu > self.cpu:
+            passed, self.cpu, self.last_progress = cpu - self.cpu, cpu, now
+        elif now - self.last_progress > IDLE:
+            passed, self.last_progress = now - self.last_progress, now
+        if self.running:
+            self.counted += passed
+        else:
+            self.uncounted += passed
 
 
 class Worker:
@@ -35,87 +58,101 @@ class Worker:
         self.process = context.Process(target=work, args=(job, self.home, theirs))
         self.process.start()
         theirs.close()
-        self.spent, self.counting, self.since = [0.0, 0.0], False, time.monotonic()
-        self.task: str | None = None
-        self.resumable, self.measured = False, 0.0
+        self.clock, self.last_look = Clock(), 0.0
+        self.task: str | None = None  # the function that is being judged, or "training"
+        self.can_resume = False  # the file's other tasks need not wait for this one
 
-    def family(self) -> list[psutil.Process]:
-        with contextlib.suppress(psutil.Error):
-            own = psutil.Process(self.process.pid)
-            return [own, *own.children(recursive=True)]
-        return []
-
-    def memory(self, processes: list[psutil.Process]) -> int:
-        total = 0
-        for process in processes:
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-        return total
-
-    def tick(self) -> None:
-        self.spent[self.counting] += time.monotonic() - self.since
-        self.since = time.monotonic()
-
-    def listen(self) -> Stop | bool:
-        """Take in what has been sent. True once it has finished; a Stop if it never will."""
+    def has_finished(self) -> bool:
+        """Take in what it has sent. Raises Stop if it will never finish."""
         try:
             while self.pipe.poll():
-                what, value = json.loads(self.pipe.recv_bytes(2**24))
+                what, value = json.loads(self.pipe.recv_bytes(LONGEST_MESSAGE))
                 if what == "end":
                     return True
-                if what == "clock":
-                    self.tick()
-                    self.counting = value
-                elif what == "row":
-                    self.job.rows += [Result(**value)] if value else []
-                    self.job.done, self.task = self.job.done + 1, None
-                else:
-                    self.task, self.resumable = value, what == "task"
+                self._receive(what, value)
         except (EOFError, OSError, ValueError):
-            return Stop("crash", "it ended its process")
-        self.tick()
-        if self.spent[True] > self.timeout or self.spent[False] > LOADING:
-            return Stop("timeout", f"it did not finish within the time limit of {self.timeout:g} s")
-        if self.since > self.measured + 0.1:
-            self.measured = self.since
-            if self.memory(self.family()) > MEMORY:
-                return Stop("memory", f"it used more than {MEMORY >> 30} GB of memory")
+            raise Stop("crash", "it ended its process") from None
+        if time.monotonic() > self.last_look + POLL:
+            self._check_limits()
         return False
 
+    def _receive(self, what: str, value: Any) -> None:
+        if what == "clock":
+            running, cpu = value
+            self.clock.advance(cpu)
+            self.clock.running = running
+        elif what == "row":
+            if value:
+                self.job.rows.append(Result(**value))
+            self.job.done, self.task = self.job.done + 1, None
+        else:
+            self.task, self.can_resume = value, what == "task"
+
+    def _check_limits(self) -> None:
+        self.last_look = time.monotonic()
+        cpu, memory = processes.usage(processes.family(self.process.pid))
+        if not self.pipe.poll():  # or else the clock may have been stopped meanwhile
+            self.clock.advance(cpu)
+        if self.clock.counted > self.timeout or self.clock.uncounted > UNCOUNTED:
+            raise Stop("timeout", f"it did not finish within the time limit of {self.timeout:g} s")
+        if memory > MEMORY:
+            raise Stop("memory", f"it used more than {MEMORY >> 30} GB of memory")
+
     def end(self) -> None:
-        for process in self.family():
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+        processes.kill(processes.family(self.process.pid))
+        self.process.kill()
         self.process.join()
         self.pipe.close()
         shutil.rmtree(self.home, ignore_errors=True)
 
 
-def run(jobs: list[Job], timeout: float, start: str, folder: str, cores: int) -> None:
-    context, waiting = multiprocessing.get_context(start), list(jobs)
-    workers: list[Worker] = []
-    for job in jobs if start == "fork" else []:
-        with contextlib.suppress(Stop, OSError):
-            warm_up(Source(Path(job.file)))
-        if f"{__package__}.program" in sys.modules:
-            break
-    while waiting or workers:
-        while waiting and len(workers) < cores:
-            workers.append(Worker(waiting.pop(0), context, timeout, folder))
-        wait([worker.pipe for worker in workers], 0.1)
-        for worker in list(workers):
-            if not (ending := worker.listen()):
-                continue
-            worker.end()
-            workers.remove(worker)
+def run(
+    jobs: list[Job], timeout: float, start: str, folder: str, workers: int, parent: int
+) -> None:
+    context, waiting, launcher = (
+        multiprocessing.get_context(start),
+        list(jobs),
+        psutil.Process(parent),
+    )
+    if start == "fork":
+        _load_libraries(jobs)
+    running: list[Worker] = []
+    while waiting or running:
+        if not launcher.is_running() or launcher.status() == psutil.STATUS_ZOMBIE:
+            _clean_up_alone(folder)
+        while waiting and len(running) < workers:
+            running.append(Worker(waiting.pop(0), context, timeout, folder))
+        wait([worker.pipe for worker in running], POLL)
+        for worker in list(running):
             job = worker.job
-            if isinstance(ending, Stop):
-                job.ends(ending.code, ending.message, worker.task)
-                if worker.task and worker.resumable:
+            try:
+                if not worker.has_finished():
+                    continue
+                if not job.rows:
+                    job.ends("no-function", NOTHING)
+            except Stop as stop:
+                job.ends(stop.code, stop.message, worker.task)
+                if worker.task and worker.can_resume:
                     job.done += 1
-                    waiting.insert(0, job)  # for the file's other functions
-            elif not job.rows:
-                job.ends("no-function", NOTHING)
+                    waiting.insert(0, job)
+            worker.end()
+            running.remove(worker)
+
+
+def _load_libraries(jobs: list[Job]) -> None:
+    for job in jobs:
+        with contextlib.suppress(Stop, OSError):
+            source = Source(Path(job.file))
+            warm_up(source)
+            if source.is_program:  # which needs the most
+                return
+
+
+def _clean_up_alone(folder: str) -> None:
+    """`check` was killed outright, and so could not."""
+    processes.kill(processes.family(os.getpid())[1:] + processes.marked(folder))
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
 
 
 def main() -> None:

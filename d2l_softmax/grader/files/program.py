@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import inspect
-import itertools
 import re
 import sys
 from collections.abc import Callable
@@ -15,26 +14,35 @@ import torch
 from ... import book
 from ...book import first
 from ..findings import TRAINING, Result
-from ..functions.calling import code_of, ignored_argument, place
-from ..training import epochs
-from ..training.watching import Pass
-from . import stage
-from .loading import Error, Output, Submission
+from ..functions.calling import code_of, ignored_argument
+from ..training import epochs, loss_check, printed_metrics
+from ..training.passes import Pass
+from ..training.watching import EpochLimitReached
+from . import errors, patches
+from .errors import Progress
+from .imports import StubCall
+from .loading import Output, Submission, lacks
 from .source import Statement
 
-UNFOLLOWED = (
-    "its training could not be followed: that takes labelled batches from a DataLoader, "
-    "and a matrix product as the last layer"
-)
+SAYS_IT_TRAINS = re.compile(r"epoch|train\w*\(")
+# After one of these, the program's loss is another than the one whose true value is known.
+OF_THE_LOSS = {mistake.code for mistake in loss_check.MISTAKES}
+OF_THE_LOSS |= {"wrong-gradient", "wrong-loss", "infinite-loss", "one-batch"}
 
 
 class Program:
     def __init__(self, submission: Submission, file: str) -> None:
-        self.submission, self.watcher = submission, stage.prepare()
+        self.submission, self.watcher = submission, patches.apply()
         self.result = Result(file, TRAINING, kind=TRAINING)
-        self.judged: list[Pass] = []
-        self.sound: dict[CodeType, bool] = {}  # functions that training has judged, and how
-        self.count = 0  # of statements run
+        self.metrics = printed_metrics.Metrics(self.result, submission.source.whole)
+        self.progress: list[Progress] = []  # for each statement that has run
+        self.sound: dict[CodeType, bool] = {}  # the functions that training went through, and how
+        self.loss_is_known = True
+        patches.choose_rows(submission.source.whole)
+
+    @property
+    def judged(self) -> bool:
+        return any(statement.judged for statement in self.progress)
 
     def run(self) -> Result | None:
         """None for a file that only defines functions."""
@@ -43,80 +51,124 @@ class Program:
         statements = list(submission.needed(None))
         with contextlib.suppress(SystemExit):
             for statement in statements:
-                self.execute(statement)
-            if submission.source.notebook and not self.judged:  # cells may have run out of order
-                early = [error for error in submission.errors if error.missing]
-                if any(error.missing in submission.scope for error in early):
-                    for error in early:
-                        submission.errors.remove(error)
-                        self.execute(statements[error.statement])
-            if not self.judged and not any(map(self.attempts, submission.errors)):
-                self.rehearse()
-        self.judge_errors()
-        if not self.judged and not self.result.findings:
-            used, errors = submission.importer.used, submission.errors
-            if used or self.watcher.differentiated or self.watcher.unwatched.total() > 5:
-                self.result.add("not-judged", _lacks(used) if used else UNFOLLOWED)
-            elif self.watcher.passes or "mnist" in submission.source.text.lower():
-                why = "".join(f", and {error.message}" for error in errors[:1])
-                self.result.add("no-training", f"it never trains{why}")
-            else:
-                return None
-        return self.result
+                self._execute(statement)
+            if submission.source.notebook and not self.judged:
+                self._retry_cells(statements)
+            tried = (
+                errors.meant_to_train(e, self.progress[e.statement]) for e in submission.errors
+            )
+            if not self.judged and not any(tried):
+                self._start_training()
+        plt.show()
+        self._judge_plots(len(self.progress) - 1)
+        self.metrics.conclude()
+        epochs.judge_test_inputs(self.watcher.passes, self.result, str(submission.path))
+        errors.judge(submission.errors, self.progress, not submission.source.notebook, self.result)
+        if self.judged or self.result.findings:
+            return self.result
+        return self._why_not_judged()
 
-    def execute(self, statement: Statement) -> None:
-        watcher, used = self.watcher, self.submission.importer.used
-        watcher.statement, watcher.current, calls = self.count, None, len(used)
-        self.count += 1
-        sys.stdout = output = Output()
+    def _execute(self, statement: Statement) -> None:
+        number, calls = len(self.progress), self.submission.importer.calls
+        earlier_calls = len(calls)
+        self.progress.append(Progress())
+        self.watcher.begin(number)
+        sys.stdout = output = Output(str(self.submission.path))
         try:
-            with watcher:
-                self.submission.run(watcher.statement, statement)
-        except stage.Enough:
+            with self.watcher:
+                self.submission.run(number, statement)
+        except EpochLimitReached:
             self.result.note("cut short after enough epochs")
         finally:
-            passes = [served for served in self.passes(watcher.statement) if served.steps]
-            if passes:
-                self.judge(passes, statement.text, output.text, used[calls:])
-                plt.close("all")
-            elif self.judged and watcher.statement not in watcher.unwatched:
-                last = [served for served in self.passes(watcher.statement - 1) if served.steps]
-                if last and watcher.statement - 1 not in watcher.unwatched:  # a closing summary
-                    epochs.judge_log(last, output.text, self.submission.source.whole, self.result)
+            with self.submission.clock_stopped():
+                if self._passes(number):
+                    self._judge_training(number, statement.text, calls[earlier_calls:])
+                self._judge_figures(number, output)
 
-    def passes(self, statement: int) -> list[Pass]:
-        return [served for served in self.watcher.passes if served.statement == statement]
+    def _passes(self, statement: int) -> list[Pass]:
+        return [p for p in self.watcher.passes if p.statement == statement and p.steps]
 
-    def judge(self, passes: list[Pass], code: str, printed: str, missing: list[str]) -> None:
-        submission, number, found = self.submission, passes[0].statement, Result("", TRAINING)
+    def _judge_training(self, number: int, code: str, stub_calls: list[StubCall]) -> None:
+        submission, passes, progress = self.submission, self._passes(number), self.progress[number]
+        progress.passes, progress.started = len(passes), any(served.trained for served in passes)
+        progress.epochs = sum(served.trained and served.finished for served in passes)
         raised = any(error.statement == number for error in submission.errors)
-        idle = not self.judged and bool(re.search(r"epoch|train\w*\(", code))
-        if trained := epochs.training(passes, raised, idle):
-            epochs.judge(trained, found)
-            self.judged += trained
-            if not found.findings or trained[0].steps[0].forward.turned:  # which no probe is
-                self.sound |= dict.fromkeys(trained[0].code, not found.findings)
-            for function in submission.functions:
-                if code_of(function) in trained[0].code and (slip := ignored_argument(function)):
-                    self.result.add("ignored-argument", slip)
-        if self.judged and number not in self.watcher.unwatched:
-            epochs.judge_log(passes, printed, submission.source.whole, found)
+        says_it_trains = not self.judged and bool(SAYS_IT_TRAINS.search(code))
+        trained = epochs.meant_to_train(passes, raised, says_it_trains)
+        if not trained:
+            return
+        progress.judged, found = True, Result("", TRAINING)
+        recipes = epochs.judge(trained, found, str(submission.path), patches.loaded_rows())
+        is_plain = all(recipe.is_plain_cross_entropy for recipe in recipes)
+        self.loss_is_known = is_plain and not OF_THE_LOSS & set(found.codes)
+        if not (patches.rows_repeat() and not trained[0].origin.served):
+            self.metrics.training_rows.update(*(served.origin.rows for served in trained))
 
-        # Learners rewrite the first edition's helper, and theirs may not divide.
-        guess = any(inspect.unwrap(first.sgd).__code__ in served.code for served in trained)
-        if guess and found.codes == ["double-mean"] and "d2lzh" in submission.source.text:
-            missing = ["the sgd of its d2lzh package"]
-        if missing and found.findings:
-            found = Result("", TRAINING).add("not-judged", _lacks(missing))
-        sites = (site for site in passes[0].site if site[0].startswith(str(submission.path)))
-        where = "".join(f"{place(*site)}: " for site in itertools.islice(sites, 1))
+        callers, is_right = trained[0].callers.code, found.verdict != "fail"
+        if is_right or trained[0].steps[0].forward.turned:  # which no probe of a function is
+            self.sound |= dict.fromkeys(callers, is_right)
+        for function in submission.functions:
+            if code_of(function) in callers and (slip := ignored_argument(function)):
+                self.result.add("ignored-argument", slip)
+        if missing := self._missing_update(found, callers, stub_calls):
+            found = Result("", TRAINING).add("not-judged", lacks(missing))
         for finding in found.findings:
-            placed = not finding["code"].startswith("reported")
-            self.result.add(finding["code"], where * placed + finding["message"])
+            self.result.add(finding["code"], finding["message"])
         for convention in found.conventions:
             self.result.note(convention)
 
-    def rehearse(self) -> None:
+    def _missing_update(
+        self, found: Result, callers: set[CodeType], stub_calls: list[StubCall]
+    ) -> str | None:
+        """A missing module that may be all that is wrong. A logger is not: it gets no parameter."""
+        if not found.findings:
+            return None
+        # Learners rewrite the first edition's helper, and theirs may not divide.
+        uses_our_sgd = inspect.unwrap(first.sgd).__code__ in callers
+        if (
+            uses_our_sgd
+            and found.codes == ["double-mean"]
+            and "d2lzh" in self.submission.source.text
+        ):
+            return "the sgd of its d2lzh package"
+        return next((call.name for call in stub_calls if call.has_parameters), None)
+
+    def _judge_figures(self, number: int, output: Output) -> None:
+        """Printed ones are of this statement's passes or the last one's, and a plot of any."""
+        since = number if self._passes(number) else number - 1
+        self._judge_series(printed_metrics.printed(output.lines), since, number)
+        if self._passes(number):
+            plt.show()
+            self._judge_series(patches.shown, number, number)
+        else:
+            self._judge_plots(number)
+        patches.shown.clear()
+
+    def _judge_plots(self, number: int) -> None:
+        first_judged = next((k for k, each in enumerate(self.progress) if each.judged), number)
+        self._judge_series(patches.shown, first_judged, number)
+
+    def _judge_series(self, series: list[printed_metrics.Series], first: int, last: int) -> None:
+        """Against the passes of these statements, unless one of them did more than was seen."""
+        statements = range(first, last + 1)
+        passes = (
+            [served for number in statements for served in self._passes(number)] if series else []
+        )
+        if self.judged and passes and not self.watcher.unwatched.intersection(statements):
+            for each in series:
+                if self.loss_is_known or not each.is_loss:
+                    self.metrics.judge(each, passes)
+
+    def _retry_cells(self, statements: list[Statement]) -> None:
+        """They may have been run out of order."""
+        submission = self.submission
+        early = [error for error in submission.errors if error.missing]
+        if any(error.missing in submission.scope for error in early):
+            for error in early:
+                submission.errors.remove(error)
+                self._execute(statements[error.statement])
+
+    def _start_training(self) -> None:
         """A file that defines its training and never starts it is started, if its names say how."""
         scope = self.submission.scope
         train, test = book.load_data_fashion_mnist(scope.get("batch_size", 256))
@@ -131,51 +183,23 @@ class Program:
             wanted = inspect.signature(function).parameters.values()
             names = [p.name for p in wanted if p.default is p.empty or p.name in scope]
             if names and set(names) <= given.keys():
-                scope["_train"] = lambda f=function, names=names: f(**{n: given[n] for n in names})
-                self.execute(
-                    Statement("<started by check>", "_train()", ast.parse("_train()").body[0])
-                )
-                self.result.conventions += ["started by check"] * bool(self.judged)
+                scope["_train"], scope["_arguments"] = function, {n: given[n] for n in names}
+                call = "_train(**_arguments)"
+                self._execute(Statement("<started by check>", call, ast.parse(call).body[0]))
+                if self.judged:
+                    self.result.note("started by check")
                 return
 
-    def attempts(self, error: Error) -> bool:
-        """Whether the statement that raised was meant to train."""
-        started = any(served.trained for served in self.passes(error.statement))
-        return (
-            error.in_loop
-            or started
-            or bool(re.search(r"(train|fit)\w*\(|\.backward\(", error.text))
-        )
-
-    def judge_errors(self) -> None:
-        """An error fails the file if it keeps training from starting, or from finishing."""
-        errors, script = self.submission.errors, not self.submission.source.notebook
-        start = self.judged[0].statement if self.judged else self.count
-        for error in errors:
-            passes = self.passes(error.statement)
-            whole = sum(served.trained and served.finished for served in passes)
-            if error.assertion and any(served in self.judged for served in passes):
-                continue
-            cause = self.cause(error)
-            cut_short = whole < 2 and self.attempts(error) and (passes or not self.judged)
-            if cut_short and not (cause.excused and whole):
-                self.result.add("not-judged" if cause.excused else cause.code, cause.message)
-            elif script and error.statement < start and not cause.excused:
-                self.result.add(cause.code, cause.message)
-            elif self.judged:
-                self.result.add("skipped-line", f"{cause.message}; training did not need it")
-        worst = [f for f in self.result.findings if f["code"] != "skipped-line"]
-        self.result.findings = (worst or self.result.findings[:3])[:8]
-
-    def cause(self, error: Error) -> Error:
-        """A name may be missing because the statement that makes it failed."""
-        name = rf"\b{error.missing}\b"
-        binds = re.compile(rf"(?m)\b(def|class|import|as) +{name}|^[\w, ()]*{name}[\w, ()]*=[^=]")
-        for earlier in self.submission.errors:
-            if error.missing and earlier.statement < error.statement and binds.search(earlier.text):
-                return self.cause(earlier)
-        return error
-
-
-def _lacks(missing: list[str]) -> str:
-    return f"it needs {missing[-1]}, which is not there"
+    def _why_not_judged(self) -> Result | None:
+        submission, watcher = self.submission, self.watcher
+        excused = [error for error in submission.errors if error.excused]
+        if submission.importer.calls:
+            return self.result.add("not-judged", lacks(submission.importer.calls[-1].name))
+        if excused:
+            return self.result.add("not-judged", excused[0].message)
+        if watcher.differentiated or submission.source.trains:
+            return self.result.add("not-judged", errors.UNFOLLOWED)
+        if watcher.passes or "mnist" in submission.source.text.lower():
+            why = f", and {submission.errors[0].message}" if submission.errors else ""
+            return self.result.add("no-training", f"it never trains{why}")
+        return None

@@ -40,9 +40,9 @@ def candidates(submission: Submission, sound: dict[CodeType, bool]) -> list[Cand
         and parameters(function)[:1] != ["self"]
     ]
     named += _methods(submission)
-    for name in KNOWN if not source.is_program else ():  # as in `softmax = partial(...)`
+    for name in KNOWN:  # as in `softmax = partial(...)`
         assigned = re.search(rf"(?m)^{name}\s*=", source.text) and name not in last
-        if assigned and callable(submission.scope.get(name)):
+        if assigned and not source.is_program and callable(submission.scope.get(name)):
             named.append((name, submission.scope[name]))
 
     # A `softmax` that the course's functions call is a helper, with a contract of its own.
@@ -56,10 +56,9 @@ def candidates(submission: Submission, sound: dict[CodeType, bool]) -> list[Cand
             found.append(Candidate(name, function, None, verdict))
             continue
         count, used = len(parameters(function, required=True)), names_used(function)
-        for kind, (counts, signs) in SIGNS.items() if not course else ():
-            found += [Candidate(name, function, kind, verdict)] * bool(
-                count in counts and used & signs
-            )
+        for kind, (counts, signs) in SIGNS.items():
+            if not course and count in counts and used & signs:
+                found.append(Candidate(name, function, kind, verdict))
     return found
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from ...base import text as decoding
 from ...base.errors import InputError
 from ..findings import COURSE, KNOWN, Stop
-from . import company
-from .company import LARGEST
+from ..functions.calling import place
+from .workspace import LARGEST, Workspace
 
 NAMES = "|".join(KNOWN)
 DEFINITION = re.compile(
@@ -22,7 +22,16 @@ DEFINITION = re.compile(
 PYTHON_2_PRINT = re.compile(
     r"""^([^#'"\n]*?(?:^|[:;])[ \t]*)print[ \t]*(?=[\w'"\[])(.*?)(?:[ \t]+#[^'"\n]*)?$""", re.M
 )
-TRAINS = re.compile(r"(?i)mnist|DataLoader|load_array|train_(epoch_)?ch3|\.fit\(|\.backward\(\)")
+LOADS_DATA = re.compile(r"(?i)mnist|DataLoader|load_array|train_(iter|loader)|train_(epoch_)?ch3")
+CALLS_TRAINING = re.compile(r"\.(fit|backward|minimize)\(|GradientTape")
+# As in `W -= lr * dW` and `W = W - lr * dW`, indented within a loop.
+UPDATE = re.compile(
+    r"(?m)^[ \t]+(?P<name>(self\.)?(?i:w|theta|weights?|beta|b|bias)\w?)(\.data)? *"
+    r"([-+]=|= *(?P=name) *[-+]) *\(?-?[\w.]+.*[*@]"
+)
+SHELL_LINE = re.compile(
+    r"(?m)^(?=(pip3?|conda) +(install|uninstall|list|show|freeze)\b|(cd|ls) +[^=(])"
+)
 TORCH = re.compile(r"(import|from)\s+(torch|d2l)|\bas d2l\b")
 ACTS = re.compile(r"(?m)^(?!def |class |[\s@#])(.*\(|if __name__)")  # it does more than define
 BOOKS = re.compile(r"d2l(zh\w*)?$")  # the book's package, which is not the learner's work
@@ -35,10 +44,18 @@ class Statement:
     node: ast.stmt | None  # None for a cell that does not parse
     fault: str = ""
 
+    @property
+    def only_defines(self) -> bool:
+        """It imports, defines, or binds a name without calling anything."""
+        if isinstance(self.node, ast.Assign):
+            return not any(isinstance(node, ast.Call) for node in ast.walk(self.node))
+        return isinstance(self.node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+
 
 class Source:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute().parent.resolve() / path.name
+        self.workspace = Workspace(self.path)
         self.notebook = path.suffix.lower() == ".ipynb"
         if path.stat().st_size > LARGEST:
             raise Stop("not-judged", f"it is larger than {LARGEST >> 20} MB")
@@ -53,7 +70,7 @@ class Source:
 
     @cached_property
     def helpers(self) -> dict[Path, str]:
-        return company.helpers(self.path, self.text)
+        return self.workspace.local_modules(self.text)
 
     @cached_property
     def whole(self) -> str:
@@ -65,12 +82,35 @@ class Source:
     def uses_torch(self) -> bool:
         return bool(TORCH.search(self.whole))
 
+    @property
+    def acts(self) -> bool:
+        return bool(ACTS.search(self.text))
+
+    @property
+    def is_of_the_course(self) -> bool:
+        """CS231n's training is judged by calling LinearClassifier.train, and not by watching."""
+        course = rf"def\s+({'|'.join(COURSE)})\b|(import|from) cs231n|class LinearClassifier"
+        return bool(re.search(course, self.text))
+
+    @cached_property
+    def trains(self) -> bool:
+        """Whether its text shows training, in any library."""
+        if self.is_of_the_course:
+            return False
+        text = self.whole if self.acts else self.text
+        if self.acts and CALLS_TRAINING.search(text):
+            return True
+        loops = re.finditer(r"(?m)^([ \t]*)(for|while)\b.*(\n\1[ \t]+.*|\n[ \t]*$)+", text)
+        return any(
+            UPDATE.search(loop[0]) for loop in loops if "param" not in loop[0].split("\n")[0]
+        )
+
     @cached_property
     def is_program(self) -> bool:
-        """Whether it looks like the book's training, and so is run as the main program."""
-        course = re.search(rf"def\s+({'|'.join(COURSE)})\b|(import|from) cs231n", self.text)
-        acts = ACTS.search(self.text) and not course
-        return bool(acts and self.uses_torch and TRAINS.search(self.whole))
+        """Whether it may train in torch, and so is run as the main program."""
+        if self.is_of_the_course or not (self.uses_torch and self.acts):
+            return False
+        return self.trains or bool(LOADS_DATA.search(self.whole))
 
     def statements(self, path: Path) -> Iterator[Statement]:
         for number, cell in enumerate(self.cells, 1):
@@ -78,8 +118,8 @@ class Source:
             try:
                 body = self.parse(cell).body
             except (SyntaxError, ValueError) as error:
-                line = f"cell {number}, " * self.notebook + f"line {getattr(error, 'lineno', 1)}"
-                fault = f"{line} is not valid Python: {error.args[0]}"
+                where = place(file, getattr(error, "lineno", 1))
+                fault = f"{where} is not valid Python: {error.args[0]}"
                 if not self.notebook:
                     raise Stop("syntax-error", fault) from None
                 body = []
@@ -98,9 +138,10 @@ class Source:
             from IPython.core.inputtransformer2 import TransformerManager
 
             code = re.sub(r"\A\s*%%(time|timeit|capture|prun)\b.*", "", code)
-            code = TransformerManager().transform_cell(
-                "pass\n" * code.startswith("\n") + code.removeprefix("\n")
-            )
+            code = SHELL_LINE.sub("!", code)  # which a notebook takes without the mark
+            if code.startswith("\n"):  # IPython would drop the line, and so shift the others
+                code = "pass" + code
+            code = TransformerManager().transform_cell(code)
             with contextlib.suppress(SyntaxError, ValueError):
                 return ast.parse(code)
         tree = ast.parse(

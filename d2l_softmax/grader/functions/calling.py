@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..findings import Stop
+from ..findings import Mistake, Stop
 
 T = TypeVar("T")
 
@@ -42,9 +42,9 @@ class Subject:
             path = getattr(code_of(file or self.function), "co_filename", "")
             message, line = describe(error, path.partition(", cell ")[0])
             shapes = ", ".join(str(tuple(a.shape)) for a in arguments if hasattr(a, "shape"))
-            raise Stop(
-                "exception", message + f" (input shapes: {shapes})" * bool(shapes), line
-            ) from None
+            if shapes:
+                message += f" (input shapes: {shapes})"
+            raise Stop("exception", message, line) from None
         return value
 
     def __call__(self, **inputs: Any) -> Any:
@@ -135,21 +135,24 @@ def to_array(value: Any, name: str = "the result") -> np.ndarray:
     raise Stop("wrong-shape", f"{name} is {found}, not a number or an array")
 
 
-def describe(error: BaseException, file: str) -> tuple[str, int]:
+def describe(error: BaseException, file: str, otherwise: str = "calling it") -> tuple[str, int]:
     """A sentence about an exception, and the line of the outermost frame in `file`."""
     frames = [
         f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(file or "?")
     ]
-    text, where = " ".join(str(error).split())[:300], "calling it"
+    text, where = " ".join(str(error).split())[:300], otherwise
     if frames:
         where = place(frames[-1].filename, frames[-1].lineno)
-    message = f"{where} raised {type(error).__name__}{': ' * bool(text)}{text}"
-    return message, frames[0].lineno or 0 if frames else 0
+    if isinstance(error, Mistake):
+        message = f"{where}: {text}"
+    else:
+        message = f"{where} raised {type(error).__name__}: {text}".removesuffix(": ")
+    return message, (frames[0].lineno or 0) if frames else 0
 
 
 def place(file: str, line: int | None) -> str:
     cell = file.partition(", cell ")[2]
-    return f"cell {cell}, " * bool(cell) + f"line {line}"
+    return f"cell {cell}, line {line}" if cell else f"line {line}"
 
 
 def code_of(function: Any) -> Any:
@@ -179,10 +182,9 @@ def ignored_argument(function: Any) -> str | None:
     loads = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
     outer = {name.lower(): name for name in loads if not callable(scope.get(name, len))}
     for name in sorted(set(code.co_varnames[: code.co_argcount]) - read - {"self"}):
-        for close in difflib.get_close_matches(name.lower(), outer, 1, 0.8):
-            return (
-                f"{code.co_name} ignores its argument {name}, and reads the global {outer[close]}"
-            )
+        if close := difflib.get_close_matches(name.lower(), outer, 1, 0.8):
+            meant = outer[close[0]]
+            return f"{code.co_name} ignores its argument {name}, and reads the global {meant}"
     return None
 
 

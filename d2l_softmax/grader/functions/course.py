@@ -1,159 +1,163 @@
-"""Diagnose CS231n's (W, X, y, reg) functions: the data term at reg = 0, then the penalty."""
+"""CS231n's losses: (W, X, y, reg) -> (loss, dW), and the layers (x, y) -> (loss, dx)."""
 
-import functools
 import itertools
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..findings import Result, Stop
 from . import extremes, formulas, penalty
-from .calling import Subject, first_that_works, pair, subjects, to_array
-from .fitting import all_close, close, example, explain
+from .calling import Subject, pair, subjects, to_array
+from .fitting import all_close, close, example
+from .formulas import Formulas
+from .kind import Kind, Probe, Results, first_rows, linear_probes, one_hot
 
-Probe = dict[str, Any]  # W (D, C), X (N, D), y and reg
-FORMULAS = {
-    "softmax_loss": (formulas.softmax_losses, formulas.softmax_slopes),
-    "svm_loss": (formulas.svm_losses, formulas.svm_slopes),
-}
-
-
-@functools.cache
-def probes() -> list[Probe]:
-    """Ordinary inputs with every class present and no margin near its kink."""
-    tiny = (
-        [[0.5, -1.0, 0.2], [-0.3, 0.4, 1.0]],
-        [[1, 2], [-1, 0.5], [2, -1], [0.5, 1.5]],
-        [2, 1, 0, 0],
-    )
-    found = [dict(zip("WXy", map(np.array, tiny)), reg=0.0)]
-    random = np.random.RandomState(0)
-    for N, D, C, spread in (7, 11, 5, 1.0), (23, 6, 10, 1.5), (13, 17, 4, 0.01):
-        W, X = random.randn(D, C) * spread / D**0.5, random.randn(N, D)
-        y = random.permutation(np.arange(N) % C)
-        found.append({"W": W.round(4), "X": X.round(2), "y": y, "reg": 0.0})
-    return found
+Table = Callable[[np.ndarray, np.ndarray], Formulas]  # of scores and one-hot labels
+SOFTMAX = formulas.softmax_losses, formulas.softmax_slopes
+SVM = formulas.svm_losses, formulas.svm_slopes
+REGS = 1.0, 0.7, 2.5, 900.0  # for each probe
+LAST = "last-example", "comes from the last example alone: the loop assigns where it should add"
 
 
-def all_formulas(kind: str, probe: Probe) -> tuple[formulas.Formulas, formulas.Formulas]:
-    """The data term's loss and gradient, right and wrong."""
-    W, X, y = probe["W"], probe["X"], probe["y"]
-    losses, slopes = (table(X @ W, np.eye(W.shape[1])[y]) for table in FORMULAS[kind])
-    last = "last-example", "comes from the last example alone: the loop assigns where it should add"
-    N = len(y)
-    return (
-        [*((cause, values.mean()) for cause, values in losses), (last, losses[0][1][-1] / N)],
-        [
-            *((cause, X.T @ dS / N) for cause, dS in slopes),
-            (last, X[-1:].T @ slopes[0][1][-1:] / N),
-        ],
-    )
+class LinearLoss(Kind):
+    """The data term is judged at reg = 0, and then what a penalty adds to it."""
 
-
-class Course:
-    """The function under test, in one library and one layout."""
+    parts = {"the loss": "wrong-loss", "the gradient": "wrong-gradient"}
+    tables: ClassVar[tuple[Table, Table]]
 
     def __init__(self, subject: Subject, transposed: bool) -> None:
-        self.subject, self.transposed = subject, transposed
+        super().__init__(subject)
+        self.transposed = transposed
+        if transposed:
+            self.words.append("the 2015 layout, W (C, D) and X (D, N)")
 
-    def facing(self, value: Any) -> Any:
-        """A matrix turned the way that the function takes and gives it."""
+    @classmethod
+    def conventions(cls, function: Any) -> Iterator[Kind]:
+        return itertools.starmap(cls, itertools.product(subjects(function), (False, True)))
+
+    def turned(self, value: Any) -> Any:
+        """A matrix from today's layout to the function's, or back."""
         return value.T.copy() if self.transposed and np.ndim(value) == 2 else value
 
+    def probes(self) -> list[Probe]:
+        return [probe | {"reg": 0.0} for probe in linear_probes()]
+
     def inputs(self, probe: Probe) -> Probe:
-        return {name: self.facing(value) for name, value in probe.items()}
+        return {name: self.turned(value) for name, value in probe.items()}
 
-    def example(self, probes: list[Probe], expected: Any, got: Any) -> dict[str, Any]:
-        return example(
-            list(map(self.inputs, probes)),
-            *(list(map(self.facing, values)) for values in (expected, got)),
-        )
+    def sizes(self, probe: Probe) -> tuple[int, ...]:
+        return len(probe["y"]), *probe["W"].shape
 
-    def __call__(self, probe: Probe) -> list[Any]:
-        inputs = self.inputs(probe)
-        value = pair(self.subject(**inputs), "loss, dW")
-        loss, dW = to_array(value[0], "the loss"), to_array(value[1], "dW")
+    def call(self, inputs: Probe) -> Results:
+        loss, dW = pair(self.subject(**inputs), "loss, dW")
+        loss, dW = to_array(loss, "the loss"), to_array(dW, "dW")
         if loss.size != 1:
-            raise Stop(
-                "wrong-shape",
-                f"the loss has shape {loss.shape}, but must be one number, returned before dW",
-            )
+            words = f"the loss has shape {loss.shape}, but must be one number, returned before dW"
+            raise Stop("wrong-shape", words)
         if dW.shape != inputs["W"].shape:
             raise Stop("wrong-shape", f"dW has shape {dW.shape}, but W has {inputs['W'].shape}")
-        return [loss.reshape(()), self.facing(dW)]
+        return [loss.reshape(()), dW]
 
+    def formulas(self, probe: Probe) -> list[Formulas]:
+        W, X, y = probe["W"], probe["X"], probe["y"]
+        losses, slopes = (table(X @ W, one_hot(y, W.shape[1])) for table in self.tables)
+        N, right_losses, right_slopes = len(y), losses[0][1], slopes[0][1]
+        gradients = [(cause, X.T @ dS / N) for cause, dS in slopes]
+        gradients.append((LAST, X[-1:].T @ right_slopes[-1:] / N))
+        return [
+            [*formulas.averaged(losses), (LAST, right_losses[-1] / N)],
+            [(cause, self.turned(dW)) for cause, dW in gradients],
+        ]
 
-def diagnose(kind: str, function: Any, result: Result) -> Subject:
-    layouts = itertools.starmap(Course, itertools.product(subjects(function), (False, True)))
-    course, plain = first_that_works(layouts, lambda course: list(map(course, probes())))
-    if course.transposed:
-        result.conventions.append("the 2015 layout, W (C, D) and X (D, N)")
-    penalised = [probe | {"reg": reg} for probe, reg in zip(probes(), (1.0, 0.7, 2.5, 900.0))]
-    full = list(map(course, penalised))
-    tables = [
-        formulas.across(list(table))
-        for table in zip(*(all_formulas(kind, probe) for probe in probes()))
-    ]
-    losses, grads = zip(*plain)
-
-    # The course's templates return zeros, or a finished loss beside a gradient of zeros.
-    if not any(dW.any() for _, dW in plain + full):
-        if not any(loss for loss, _ in plain + full):
+    def read_results(self, got: list[Results]) -> None:
+        """The course's templates return zeros, or a finished loss beside a gradient of zeros."""
+        self.plain = got
+        self.penalised = [probe | {"reg": reg} for probe, reg in zip(self.probes(), REGS)]
+        self.full = [self.call(self.inputs(probe)) for probe in self.penalised]
+        if any(dW.any() for _, dW in self.plain + self.full):
+            return
+        if not any(loss for loss, _ in self.plain + self.full):
             raise Stop("todo", "it is not written yet: the loss and the gradient are both zero")
-        if all_close(losses, tables[0][0][1]):
+        right = [self.formulas(probe)[0][0][1] for probe in self.probes()]
+        if all_close([loss for loss, _ in got], right):
             raise Stop("todo", "the gradient is not written yet: it is all zeros")
 
-    sizes = [(len(probe["y"]), *probe["W"].shape) for probe in probes()]
-    for part, got, table in zip(("loss", "gradient"), (losses, grads), tables):
-        causes = explain(got, table, sizes)
-        if causes is None:
-            words = "does not match, and no usual mistake fits the numbers"
-            causes = [
-                (
-                    f"wrong-{part}",
-                    words if any(map(np.any, got)) else "is zero apart from the penalty",
-                )
+    def examine_further(self, result: Result) -> None:
+        data_term_is_right = not result.findings
+        if all(np.isfinite(value).all() for results in self.plain for value in results):
+            added = [
+                [self.turned(full - plain) for full, plain in zip(*both)]
+                for both in zip(self.full, self.plain)
             ]
-        for code, words in causes:
-            result.add(code, f"the {part} {words}", course.example(probes(), table[0][1], got))
-    data_term_is_right = not result.findings
+            penalty.diagnose(self.penalised, added, result, self._example)
+        if data_term_is_right:
+            self.examine_edges(result)
 
-    extra = [[a - b for a, b in zip(*both)] for both in zip(full, plain)]
-    if all(np.isfinite(value).all() for both in plain for value in both):
-        penalty.diagnose(penalised, extra, result, course.example)
-    if data_term_is_right:
-        _probe_edges(course, kind, result)
-    return course.subject
+    def _example(self, probes: list[Probe], expected: Any, got: Any) -> dict[str, Any]:
+        turned = (list(map(self.turned, values)) for values in (expected, got))
+        return example(list(map(self.inputs, probes)), *turned)
+
+    def examine_edges(self, result: Result) -> None:
+        tiny = self.probes()[0]
+        cases = {
+            "a batch that lacks a class": tiny | {"y": np.array([1, 1, 0, 0])},
+            "a batch of one example": first_rows(tiny, 1),
+            "as many examples as classes": first_rows(tiny, 3),
+            "equal scores": tiny | {"W": 0 * tiny["W"]},
+        }
+        for name, probe in cases.items():
+            inputs, expected, got = self.measure(probe)
+            if not all(map(close, got, expected)):
+                shown = example([inputs] * 2, expected, got)
+                result.add("edge-case", f"it is wrong, or raises, for {name}", shown)
 
 
-def _probe_edges(course: Course, kind: str, result: Result) -> None:
-    def measure(probe: Probe) -> tuple[Probe, list[Any], list[Any]]:
-        expected = [table[0][1] for table in all_formulas(kind, probe)]
-        got = extremes.outputs(lambda: course(probe), expected)
-        return (
-            course.inputs(probe),
-            list(map(course.facing, expected)),
-            list(map(course.facing, got)),
-        )
+class SvmLoss(LinearLoss):
+    tables = SVM
 
-    def with_scores(S: np.ndarray, y: np.ndarray) -> tuple[Probe, list[Any], list[Any]]:
-        X = np.eye(len(S), len(S) + 1)  # so that X @ W is S
-        return measure({"W": X.T @ S, "X": X, "y": y, "reg": 0.0})
 
-    tiny = probes()[0]
-    cases = {
-        "a batch that lacks a class": tiny | {"y": np.array([1, 1, 0, 0])},
-        "a batch of one example": tiny | {"X": tiny["X"][:1], "y": tiny["y"][:1]},
-        "as many examples as classes": tiny | {"X": tiny["X"][:3], "y": tiny["y"][:3]},
-        "equal scores": tiny | {"W": 0 * tiny["W"]},
-    }
-    for name, probe in cases.items():
-        inputs, expected, got = measure(probe)
-        if not all(map(close, got, expected)):
-            result.add(
-                "edge-case",
-                f"it is wrong, or raises, for {name}",
-                example([inputs] * 2, expected, got),
-            )
-    if kind == "softmax_loss":
+class SoftmaxLoss(LinearLoss):
+    tables = SOFTMAX
+    reduces_rows = True
+
+    def examine_edges(self, result: Result) -> None:
+        def with_scores(S: np.ndarray, y: np.ndarray) -> extremes.Measured:
+            X = np.eye(len(S), len(S) + 1)  # so that X @ W is S
+            return self.measure({"W": X.T @ S, "X": X, "y": y, "reg": 0.0})
+
+        super().examine_edges(result)
         extremes.probe(with_scores, result)
+
+
+class Layer(Kind):
+    parts = {"the loss": "wrong-value", "the gradient": "wrong-value"}
+    tables: ClassVar[tuple[Table, Table]]
+
+    def inputs(self, probe: Probe) -> Probe:
+        return {"x": probe["S"], "y": probe["y"]}
+
+    def call(self, inputs: Probe) -> Results:
+        loss, dx = pair(self.subject(**inputs), "loss, dx")
+        return [to_array(loss, "the loss").squeeze(), to_array(dx, "dx")]
+
+    def read_results(self, got: list[Results]) -> None:
+        self.words.append("a layer on scores")
+
+    def formulas(self, probe: Probe) -> list[Formulas]:
+        S, y = probe["S"], probe["y"]
+        losses, slopes = (table(S, one_hot(y, S.shape[1])) for table in self.tables)
+        return [formulas.averaged(losses), [(cause, dS / len(y)) for cause, dS in slopes]]
+
+
+class SvmLayer(Layer):
+    tables = SVM
+
+
+class SoftmaxLayer(Layer):
+    tables = SOFTMAX
+    reduces_rows = True
+
+    def examine_further(self, result: Result) -> None:
+        if not result.findings:
+            extremes.probe(lambda S, y: self.measure({"S": S, "y": y}), result)

@@ -5,27 +5,26 @@ import functools
 import io
 import re
 import warnings
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..findings import COURSE, KINDS, UNEXPLAINED, Result, Stop
-from . import assignment, book, course, update
-from .calling import Subject, parameters
+from ..findings import COURSE, KINDS, UNEXPLAINED, Result
+from . import book, classifier, course, update
+from .calling import parameters
+from .kind import Kind, examine
 
-Diagnosis = Callable[[Any, Result], Subject]
-DIAGNOSES: dict[str, Diagnosis] = {
-    "softmax_loss": partial(course.diagnose, "softmax_loss"),
-    "svm_loss": partial(course.diagnose, "svm_loss"),
-    "softmax": book.softmax,
-    "cross_entropy": book.cross_entropy,
-    "accuracy": book.accuracy,
-    "sgd": update.sgd,
-    "LinearClassifier.train": assignment.train,
-    "LinearClassifier.predict": assignment.predict,
+BY_NAME: dict[str, type[Kind]] = {
+    "softmax_loss": course.SoftmaxLoss,
+    "svm_loss": course.SvmLoss,
+    "softmax": book.Softmax,
+    "cross_entropy": book.CrossEntropy,
+    "accuracy": book.Accuracy,
+    "sgd": update.Sgd,
+    "LinearClassifier.train": classifier.Train,
+    "LinearClassifier.predict": classifier.Predict,
 }
+LAYERS: dict[str, type[Kind]] = {"softmax_loss": course.SoftmaxLayer, "svm_loss": course.SvmLayer}
 NAMES = {
     "sgd": "sgd",
     "accuracy": "acc(uracy)?(?![a-z])",
@@ -50,29 +49,32 @@ def diagnose(function: Any, result: Result, kind: str | None = None) -> Result:
         attempts = [_as_kind(function, kind, result) for kind in kinds]
         best = min(attempts, key=lambda attempt: len(UNEXPLAINED & set(attempt.codes)))
         if best.verdict == "fail" and best.kind in ("cross_entropy", "accuracy"):
-            swapped = functools.wraps(function)(lambda y_hat, y: function(y, y_hat))
-            other, names = _as_kind(swapped, best.kind, result), parameters(function)
-            if other.verdict != "fail" or [name in LABELS for name in names[:2]] == [True, False]:
-                other.conventions.append("the label first")
-                best = other
+            best = _with_the_label_first(function, best) or best
     return best
 
 
-def _as_kind(function: Any, kind: str, blank: Result) -> Result:
-    result, diagnosis = Result(blank.file, blank.function, kind=kind), DIAGNOSES[kind]
-    names = parameters(function)
-    if kind in course.FORMULAS and len(names) == 2:
-        diagnosis = partial(assignment.layer, kind)
-    elif kind == "sgd" and names[2:] == ["config"]:
-        diagnosis = assignment.sgd
-    try:
-        subject = diagnosis(function, result)
-    except Stop as stop:
-        return result.add(stop.code, stop.message)
-    result.conventions.insert(0, subject.library)
-    if subject.changed:
-        advice = "work on a copy, and avoid -= and /= on it"
-        result.add("changed-input", f"it changes its argument {subject.changed}: {advice}")
+def _as_kind(function: Any, name: str, blank: Result) -> Result:
+    result, kind, names = (
+        Result(blank.file, blank.function, kind=name),
+        BY_NAME[name],
+        parameters(function),
+    )
+    if name in LAYERS and len(names) == 2:
+        kind = LAYERS[name]
+    elif name == "sgd" and names[2:] == ["config"]:
+        kind = update.CourseSgd
+    examine(kind, function, result)
+    return result
+
+
+def _with_the_label_first(function: Any, failed: Result) -> Result | None:
+    """If that makes it right, or its parameters' names say so."""
+    swapped = functools.wraps(function)(lambda y_hat, y: function(y, y_hat))
+    result = _as_kind(swapped, failed.kind or "", failed)
+    is_a_label = [name in LABELS for name in parameters(function)[:2]]
+    if result.verdict == "fail" and is_a_label != [True, False]:
+        return None
+    result.conventions.append("the label first")
     return result
 
 
@@ -84,7 +86,7 @@ def named_kind(name: str) -> str | None:
 def _kinds(function: Any, name: str) -> list[str]:
     """By the name, then by the number of parameters. Of two kinds, the better fit is kept."""
     names, kind = parameters(function), named_kind(name)
-    if name in DIAGNOSES:
+    if name in BY_NAME:
         return [name]
     if len(names) > 2 and "lr" in names:
         return ["sgd"]

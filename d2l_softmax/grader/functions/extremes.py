@@ -8,8 +8,8 @@ import numpy as np
 from ..findings import Result, Stop
 from .fitting import close, example
 
-# Takes scores (N, C) and labels. Gives the function's inputs, and expected and actual outputs.
-Measure = Callable[[np.ndarray, np.ndarray], tuple[dict[str, Any], list[Any], list[Any]]]
+Measured = tuple[dict[str, Any], list[Any], list[Any]]  # inputs, right results, and the function's
+Measure = Callable[[np.ndarray, np.ndarray], Measured]  # at some scores (N, C) and labels
 
 ORDINARY = np.array([[1.0, 2, 0], [0, 1, 3], [2, 0, 1], [1, 0, 0]])
 LABELS = np.array([0, 1, 2, 0])

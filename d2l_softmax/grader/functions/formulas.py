@@ -20,7 +20,7 @@ NO_LOG = "missing-log", "takes no logarithm of the probability"
 NO_EXP = "missing-exp", "divides the scores by their sum, with no exp"
 KEEPDIMS = (
     "missing-keepdims",
-    "reduces each row without keepdim=True, so the result is not a column",
+    "reduces each row without keepdims, so the result is not a column",
 )
 NO_MARGIN = "hinge-margin", "leaves out the margin of 1"
 NO_MAX = "hinge-no-max", "includes the negative margins, which max(0, ...) should cut off"
@@ -35,7 +35,11 @@ def softmax(S: np.ndarray, axis: int | None = 1) -> np.ndarray:
 
 
 def probabilities(S: np.ndarray) -> Formulas:
-    P = softmax(S)
+    def across_columns(per_row: np.ndarray) -> np.ndarray:
+        """Shape (N,) broadcasts along the classes. That is possible only where N equals C."""
+        return np.resize(per_row, S.shape[1])
+
+    P, shifted_by_columns = softmax(S), S - across_columns(S.max(1))
     columns = "wrong-axis", "subtracts each column's maximum instead of each row's"
     return [
         (None, P),
@@ -43,6 +47,11 @@ def probabilities(S: np.ndarray) -> Formulas:
         (AXIS, softmax(S, 0)),
         (WHOLE, softmax(S, None)),
         (TWICE, softmax(P)),
+        (KEEPDIMS, softmax(shifted_by_columns)),
+        *(
+            (KEEPDIMS, np.exp(Z) / across_columns(np.exp(Z).sum(1)))
+            for Z in (S, S - S.max(), S - S.max(1, keepdims=True), shifted_by_columns)
+        ),
     ]
 
 
@@ -57,17 +66,10 @@ def logits(X: np.ndarray, W: np.ndarray, b: np.ndarray) -> Formulas:
 def softmax_function(S: np.ndarray) -> Formulas:
     Z = S - S.max(1, keepdims=True)
     E = np.exp(Z)
-
-    def across_columns(per_row: np.ndarray) -> np.ndarray:
-        """Shape (N,) broadcasts along the classes. That is possible only where N equals C."""
-        return np.resize(per_row, S.shape[1])
-
     return [
         *probabilities(S),
         (AXIS, E / E.sum(0)),
         (WHOLE, E / E.sum()),
-        (KEEPDIMS, E / across_columns(E.sum(1))),
-        (KEEPDIMS, softmax(S - across_columns(S.max(1)))),
         (NO_EXP, Z / Z.sum(1, keepdims=True)),
         (("not-normalised", "is exp(x), not divided by each row's sum"), np.exp(S)),
         (
@@ -81,7 +83,7 @@ def softmax_function(S: np.ndarray) -> Formulas:
 
 
 def softmax_losses(S: np.ndarray, Y: np.ndarray) -> Formulas:
-    """One loss an example."""
+    """One loss per example."""
     right = -(Y * log_softmax(S)).sum(1)
     wrong = [(cause, -(Y * np.log(P)).sum(1)) for cause, P in probabilities(S)[1:]]
     every = "all-classes", "sums -log p over every class instead of taking the true class's"
@@ -107,7 +109,7 @@ def softmax_losses(S: np.ndarray, Y: np.ndarray) -> Formulas:
 
 
 def softmax_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
-    """The loss's derivative by the scores."""
+    """The loss's derivative with respect to the scores."""
     P = softmax(S)
     outer = softmax(P) - Y
     return [
@@ -116,11 +118,11 @@ def softmax_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
         (
             (
                 "missing-one-hot",
-                "lacks the one-hot term: the derivative by the scores is p - y, not p",
+                "lacks the one-hot term: the gradient of the scores is p - y, not p",
             ),
             P,
         ),
-        (("wrong-sign", "adds the one-hot term: the derivative by the scores is p - y"), P + Y),
+        (("wrong-sign", "adds the one-hot term: the gradient of the scores is p - y"), P + Y),
         (
             ("wrong-index", "counts each label once: -= through an index array skips repeats"),
             P - Y * (Y.cumsum(0) == Y.sum(0)),
@@ -207,12 +209,19 @@ def means(values: np.ndarray, batches: int) -> Formulas:
     return [(None, values.mean()), (by_batches, values.sum() / batches)]
 
 
+def averaged(table: Formulas) -> Formulas:
+    return [(cause, values.mean()) for cause, values in table]
+
+
+def steps(gradient: np.ndarray, lr: float) -> Formulas:
+    return [(None, -lr * gradient), (("missing-lr", "ignores the learning rate"), -gradient)]
+
+
 def updates(gradient: np.ndarray, lr: float, first_size: int) -> Formulas:
     """The change in two flat parameters, of which the first has `first_size` entries."""
     change, first = -lr * gradient, np.arange(len(gradient)) < first_size
     return [
-        (None, change),
-        (("missing-lr", "ignores the learning rate"), -gradient),
+        *steps(gradient, lr),
         (("no-update", "reaches only the first parameter"), change * first),
         (("no-update", "reaches only the last parameter"), change * ~first),
         (("no-update", "never reaches the parameters: change them in place, with -="), 0 * change),

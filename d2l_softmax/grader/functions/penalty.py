@@ -31,9 +31,10 @@ def diagnose(
     got = {"loss": losses, "gradient": grads}
     a, g = (factor(got[part], units[part]) for part in units)
     # Take the convention from the loss, or else from the gradient.
-    k = a if a in (1, 0.5) else g / 2 if g in (1, 2) else 1
-    formula = f"{'0.5 * ' * (k == 0.5)}reg * sum(W^2)"
-    derivative = f"the derivative of {formula} is {'2 * ' * (k == 1)}reg * W"
+    is_halved = a == 0.5 or (a != 1 and g == 1)
+    k = 0.5 if is_halved else 1
+    formula = "0.5 * reg * sum(W^2)" if is_halved else "reg * sum(W^2)"
+    derivative = f"the derivative of {formula} is {'reg * W' if is_halved else '2 * reg * W'}"
     if (a, g) == (k, 2 * k):
         result.conventions.append(f"penalty {formula}")
 

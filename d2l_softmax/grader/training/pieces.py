@@ -2,107 +2,133 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ...book.chinese import Batches, Loss, Net, Updater, take_step
-from ...engine import threads
+from ...engine import differences, threads
 from ...engine.autograd import leaves
 from ...engine.differences import Agreement, flat
 from ...engine.learners import Learner
 from ...engine.traces import Scores
 from ...tracks import concise
 from ..findings import Result, Stop
-from .steps import Forward, Step
+from . import learning
+from .forward import Forward, Forwards
+from .loss_check import solve
+from .passes import Origin
+from .recipe import Findings, Recipe, infer
+from .same_point import SamePoint, unjudged
 from .watching import Watcher
-from .wiring import Rule, diagnose
 
-QUANTITIES = "loss", "grad", "update"
-TOLERANCE = torch.tensor([1e-4, 1e-3, 3e-3])  # relative; the update's rule is fitted, not known
+FULL_BATCHES = 5  # that are watched before training, with a short one after them
 
 
 class Following(TorchFunctionMode):
-    def __init__(self, step: Step) -> None:
-        self.step = step
+    def __init__(self, forwards: Forwards) -> None:
+        self.forwards = forwards
 
     def __torch_function__(
         self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
     ) -> object:
         out = func(*args, **kwargs or {})
-        self.step.see(getattr(func, "__name__", ""), [*args, *(kwargs or {}).values()], out)
+        self.forwards.see(getattr(func, "__name__", ""), [*args, *(kwargs or {}).values()], out)
         return out
 
 
-class Network(Learner):
+class Network:
     """A net's logits, taken from inside it so that they do not pass through its own softmax."""
 
-    autograd = True
-
-    def __init__(self, net: Net, X: Tensor, classes: int, smoothing: float) -> None:
-        self.net, self.X, self.classes, self.smoothing = net, X, classes, smoothing
-        self.mode(False)
-        out = net(X)
-        if (
-            not isinstance(out, Tensor)
-            or out.ndim != 2
-            or out.shape[0] != len(X)
-            or out.shape[1] < classes
-        ):
+    def __init__(self, net: Net, X: Tensor, classes: int) -> None:
+        self.net, self.X, self.classes = net, X, classes
+        self.set_mode(training=False)
+        with Watcher():  # which names some mistakes that raise
+            out = net(X)
+        is_a_matrix = isinstance(out, Tensor) and out.ndim == 2
+        if not is_a_matrix or out.shape[0] != len(X) or out.shape[1] < classes:
             got = tuple(out.shape) if isinstance(out, Tensor) else type(out).__name__
             raise Stop("wrong-shape", f"the net gives {got}, not ({len(X)}, {classes})")
-        self.probabilities = bool(out.min() >= 0 and (out.sum(1) - 1).abs().max() < 1e-3)
-        self.leaves = leaves(out)
-        if not self.leaves:
+        self.gives_probabilities = bool(out.min() >= 0 and (out.sum(1) - 1).abs().max() < 1e-3)
+        if not leaves(out):
             raise Stop("no-update", "nothing in the net has requires_grad=True")
 
-    def mode(self, training: bool) -> None:
+    def set_mode(self, training: bool) -> None:
         if isinstance(self.net, torch.nn.Module):
             self.net.train(training)
 
-    def run(self, X: Tensor, step: Step | None = None) -> tuple[Tensor, Tensor]:
-        """The net's output and its logits. A `step` that is given is being watched already."""
-        if step:
+    def run(self, X: Tensor, watched: Forwards | None = None) -> tuple[Tensor, Tensor]:
+        """The net's output and its logits. `watched` is what a Watcher is filling already."""
+        forwards = watched or Forwards(len(X), self.classes)
+        if watched:
             out = self.net(X)
         else:
-            with Following(step := Step(len(X), self.classes)):
+            with Following(forwards):
                 out = self.net(X)
-        if step.forwards and step.forward.logits.shape == out.shape:
-            return out, step.forward.facing(step.forward.live)
-        O = out.log() if self.probabilities else out  # no matrix product gave them
-        step.forwards = [Forward(X, X.new_empty(0, O.shape[1]), None, O, False)]
-        return O.softmax(1) if self.probabilities else O, O
+        if forwards.all and forwards.main.logits.shape == out.shape:
+            return out, forwards.main.by_rows(forwards.main.live)
+        O = out.log() if self.gives_probabilities else out  # no matrix product gave them
+        forwards.all = [Forward(X, X.new_empty(0, O.shape[1]), None, O, False)]
+        return O.softmax(1) if self.gives_probabilities else O, O
 
-    def built_in(self, O: Tensor, y: Tensor) -> Tensor:
-        return F.cross_entropy(O, y, label_smoothing=self.smoothing)
+    def parameters(self) -> list[Tensor]:
+        return leaves(self.run(self.X)[1])
+
+
+@dataclass
+class Reference:
+    """The user's recipe, in PyTorch's parts."""
+
+    recipe: Recipe
+    penalties: list[list[float]]  # for each parameter p: the factors of sum(p^2) / 2 and sum(|p|)
+
+    def loss(self, O: Tensor, y: Tensor, params: list[Tensor]) -> Tensor:
+        loss = self.recipe.mean_loss(O, y)
+        for param, (squares, sizes) in zip(params, self.penalties):
+            loss = loss + squares * param.square().sum() / 2 + sizes * param.abs().sum()
+        return loss
+
+
+class NetLearner(Learner):
+    autograd = True
+
+    def __init__(self, network: Network, reference: Reference) -> None:
+        self.network, self.reference = network, reference
 
     def logits(self, X: Tensor) -> Tensor:
-        return self.run(X)[1]
+        return self.network.run(X)[1]
 
     def parameters(self) -> list[Tensor]:
         """All of them as one row, as `fit` only looks that they are finite."""
-        return [flat(leaves(self.logits(self.X))).detach()[None], torch.zeros(1)]
+        return [flat(self.network.parameters()).detach()[None], torch.zeros(1)]
 
     def score(self, X: Tensor, y: Tensor) -> Scores:
         O = self.logits(X)
-        return self.built_in(O, y) * len(y), concise.metrics.correct(O, y)
+        params = leaves(O) if O.requires_grad else self.params
+        return self.reference.loss(O, y, params) * len(y), concise.metrics.correct(O, y)
 
     def epoch(self, batches: Batches) -> Scores:
-        threads.suit(len(self.X), self.leaves)  # `fit` sees them as one row, and so no kernels
-        self.mode(True)
+        # `fit` sees the parameters as one row, and so no kernels.
+        threads.suit(len(self.network.X), self.network.parameters())
+        self.network.set_mode(training=True)
         return concise.average(self.step, batches)
 
-    @torch.no_grad()
     def evaluate(self, batches: Batches) -> Scores:
-        self.mode(False)
-        return concise.average(self.score, batches)
+        self.network.set_mode(training=False)
+        self.params = self.network.parameters()
+        with torch.no_grad():
+            return concise.average(self.score, batches)
 
 
-class BuiltIn(Network):
-    optimizer: torch.optim.Optimizer
+class BuiltIn(NetLearner):
+    def __init__(
+        self, network: Network, reference: Reference, optimizer: torch.optim.Optimizer
+    ) -> None:
+        super().__init__(network, reference)
+        self.optimizer = optimizer
 
     def step(self, X: Tensor, y: Tensor) -> Scores:
         loss, count = self.score(X, y)
@@ -110,93 +136,111 @@ class BuiltIn(Network):
         return self.logged((loss.detach(), count), y)
 
 
-class Own(Network):
-    """At each step, PyTorch's loss and gradient are taken at the same weights."""
-
+@dataclass
+class Pieces:
+    network: Network
     loss: Loss
     updater: Updater
-    agreement: Agreement
+    sums: bool = False  # the loss gives one number, the sum over the batch
+    factor: float = 1  # of the loss over cross-entropy, such as a half
+    batch_size: int = 0
 
-    def probe(self, batches: Batches, result: Result) -> list[Rule | None]:
-        """Watch five full batches and a short one, and name what is wrong with the wiring."""
+    def mean_loss(self, values: Tensor, y: Tensor) -> Tensor:
+        return (values.sum() / len(y) if self.sums else values.mean()) / self.factor
+
+    def watch(self, batches: Batches, result: Result) -> Reference:
+        """Train on a few batches, and judge them as `check` judges a program's."""
         X, y = first = next(iter(batches))
-        full = (batch for _ in range(5) for batch in batches if len(batch[1]) == len(y))
-        few = [first, *itertools.islice(full, 4), *[(X[::3], y[::3])] * (len(y) > 1)]
-        self.mode(True)
+        self.batch_size = len(y)
+        full = (batch for _ in range(FULL_BATCHES) for batch in batches if len(batch[1]) == len(y))
+        few = [first, *itertools.islice(full, FULL_BATCHES - 1)]
+        if len(y) > 1:
+            few.append((X[::3], y[::3]))
+        self.network.set_mode(training=True)
         with Watcher() as watcher:
-            for X, y in watcher.serve(few, set(), False):
-                assert watcher.current
-                out, O = self.run(X, watcher.current[1])
-                take_step(values := self.loss(out, y), self.updater, len(y))
-                if X is first[0]:
-                    mean = self.built_in(O, y).detach()
-                    self.sums = bool(values.numel() == 1 and values.abs() > mean * len(y) ** 0.5)
-        self.size = len(first[1])
-        self.rows: list[Tensor] = []
-        self.last: tuple[Tensor, Tensor, Tensor, int] | None = None
-        self.change: Tensor | None = None
-        return diagnose(watcher.passes[0], result)
+            for X, y in watcher.serve(few, Origin()):
+                assert watcher.step
+                values = self.loss(self.network.run(X, watcher.step.forwards)[0], y)
+                take_step(values, self.updater, len(y))
 
-    def expect(self, rules: Sequence[Rule | None]) -> None:
-        """The update is judged if each parameter's is SGD."""
-        params = leaves(self.logits(self.X))
-        self.ruled = all(rules)
-        rows = [(r.meant, r.momentum, r.shrink, r.power) if r else (0,) * 4 for r in rules]
-        self.rule = torch.cat(
-            [p.new_tensor(row).expand(p.numel(), 4) for p, row in zip(params, rows)]
-        ).T.contiguous()
+        [served] = watcher.passes
+        findings = Findings(result, served, None)
+        recipe = infer(served, findings)
+        if result.verdict != "fail":
+            learning.judge([served], recipe, findings)
+        self._find_reduction(recipe, values.numel() > 1, is_sound=result.verdict != "fail")
+        reference = Reference(recipe, [])
+        if recipe.penalised:
+            reference.penalties = self._fit_penalties(*first, recipe)
+        return reference
 
-    def mean(self, values: Tensor, y: Tensor) -> Tensor:
-        return values.sum() / len(y) if self.sums else values.mean()
+    def _find_reduction(self, recipe: Recipe, one_an_example: bool, is_sound: bool) -> None:
+        """`take_step` sums the examples' losses for a function, and averages for an optimizer."""
+        N, scale = self.batch_size, abs(recipe.scale)
+        self.sums = not one_an_example and scale > N**0.5
+        is_summed = self.sums or (one_an_example and callable(self.updater))
+        if is_sound:
+            self.factor = float(f"{scale / N if is_summed else scale:.6g}")
+
+    def _fit_penalties(self, X: Tensor, y: Tensor, recipe: Recipe) -> list[list[float]]:
+        out, O = self.network.run(X)
+        params = leaves(O)
+        extra = self.mean_loss(self.loss(out, y), y) - recipe.mean_loss(O, y)
+        grads = torch.autograd.grad(extra, params, materialize_grads=True)
+        values = [param.detach() for param in params]
+        return [solve([grad], [value], [value.sign()])[0] for grad, value in zip(grads, values)]
+
+
+class Own(NetLearner):
+    """At each step, PyTorch's loss, gradient and update are taken at the same weights."""
+
+    def __init__(self, pieces: Pieces, reference: Reference, agreement: Agreement) -> None:
+        super().__init__(pieces.network, reference)
+        self.pieces, rules = pieces, reference.recipe.rules
+        self.judge = SamePoint(agreement, judges_the_update=all(rules))
+        # Rate, momentum, shrink and power, for each entry of the flat parameters:
+        rows = [(r.meant, r.momentum, r.shrink, r.power) if r else (0, 0, 0, 0) for r in rules]
+        params = self.network.parameters()
+        entries = [p.new_tensor(row).expand(p.numel(), 4) for p, row in zip(params, rows)]
+        self.rule = torch.cat(entries).T.contiguous()
+        self.pending: tuple[differences.Step, differences.Step, int] | None = None
+        self.last_change: Tensor | None = None
 
     def score(self, X: Tensor, y: Tensor) -> Scores:
-        out = self.run(X)[0]
-        return self.mean(self.loss(out, y), y) * len(y), concise.metrics.correct(out, y)
+        out = self.network.run(X)[0]
+        loss = self.pieces.mean_loss(self.pieces.loss(out, y), y)
+        return loss * len(y), concise.metrics.correct(out, y)
 
     def step(self, X: Tensor, y: Tensor) -> Scores:
-        out, O = self.run(X)
-        params, values = leaves(O), self.loss(out, y)
-        self.judge_last(weights := flat(params).detach())
-        losses = self.mean(values, y), self.built_in(O, y)
-        grads = [
-            flat([*torch.autograd.grad(loss, params, retain_graph=True, materialize_grads=True)])
-            for loss in losses
-        ]
-        ours, theirs = (loss.detach() for loss in losses)
-        sizes = (
-            (ours - theirs).abs(),
-            theirs.clamp(min=1),
-            (grads[0] - grads[1]).abs().max(),
-            grads[1].abs().max() + 1e-3,
-        )
-        self.last = torch.stack(sizes), weights, grads[1], len(y)
-        take_step(values, self.updater, len(y))
-        return self.logged((ours * len(y), concise.metrics.correct(out, y)), y)
+        out, O = self.network.run(X)
+        params, values = leaves(O), self.pieces.loss(out, y)
+        weights = flat(params).detach()
+        self._judge_pending(weights)
 
-    def judge_last(self, now: Tensor) -> None:
+        def step_of(loss: Tensor) -> differences.Step:
+            grads = torch.autograd.grad(loss, params, retain_graph=True, materialize_grads=True)
+            return differences.Step(unjudged(O), loss.detach(), unjudged(O), flat(grads), weights)
+
+        ours = step_of(self.pieces.mean_loss(values, y))
+        self.pending = ours, step_of(self.reference.loss(O, y, params)), len(y)
+        take_step(values, self.pieces.updater, len(y))
+        return self.logged((ours.loss * len(y), concise.metrics.correct(out, y)), y)
+
+    def _judge_pending(self, now: Tensor) -> None:
         """A step's change shows in the next forward pass, even if it made new tensors."""
-        if self.last:
-            (sizes, before, grad, n), (rate, momentum, shrink, power) = self.last, self.rule
-            expected = -rate * (n / self.size) ** power * grad - shrink * before
-            change, self.last = now - before, None
-            if self.change is None:  # momentum may be under way, from steps that were not seen
-                expected = change.where(momentum > 0, expected)
-            else:
-                expected += momentum * self.change
-            self.change = change
-            size = expected.abs().max() + 1e-3 * before.abs().max()
-            self.rows.append(
-                torch.cat([sizes, torch.stack([(self.change - expected).abs().max(), size])])
-            )
+        if not self.pending:
+            return
+        (ours, theirs, rows), (rate, momentum, shrink, power) = self.pending, self.rule
+        before = ours.weights
+        expected = -rate * (rows / self.pieces.batch_size) ** power * theirs.grad - shrink * before
+        if self.last_change is None:  # momentum may be under way, from steps that were not seen
+            expected = (now - before).where(momentum > 0, expected)
+        else:
+            expected += momentum * self.last_change
+        ours.weights, theirs.weights = now, before + expected
+        self.judge.add(ours, theirs, expected)
+        self.pending, self.last_change = None, now - before
 
     def end_epoch(self) -> None:
-        self.judge_last(self.parameters()[0][0])
-        gaps, sizes = torch.stack(self.rows).cpu().view(-1, 3, 2).unbind(2)
-        self.rows = []
-        sound = sizes.isfinite().all(1, keepdim=True)  # past a divergence, nothing can be judged
-        limits = torch.where(sound, TOLERANCE * sizes, torch.inf).numpy()
-        gaps = gaps.nan_to_num(torch.inf)
-        first_step = len(self.agreement.differences["loss"]) + 1
-        for k, name in enumerate(QUANTITIES):
-            if name != "update" or self.ruled:
-                self.agreement.judge(name, gaps[:, k].numpy(), limits[:, k], first_step)
+        self._judge_pending(flat(self.network.parameters()).detach())
+        self.judge.end_epoch()

@@ -1,70 +1,21 @@
-"""Follow one batch through torch's calls: to its logits, and back to the parameters."""
+"""What one batch did: its logits, its loss's derivative, and each parameter's change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from ...base.report import Json
 from ...engine.autograd import leaves
+from .forward import PRODUCTS, Forward, Forwards, root
+from .sites import Site
 
-PRODUCTS = {"matmul", "mm", "linear", "addmm", "einsum"}
-LAYERS = {"add", "batch_norm", "layer_norm", "dropout"}
-SCALINGS = {"mul", "div"}  # by a positive number, as a temperature is
-
-
-def root(tensor: Tensor) -> Tensor:
-    """The tensor that this one is a view of."""
-    return tensor if tensor._base is None else tensor._base
-
-
-class Forward:
-    """A net's last layer, H (N, D) @ W (D, C) + b, and the logits that come of it."""
-
-    def __init__(self, H: Tensor, W: Tensor, b: Tensor | None, out: Tensor, turned: bool) -> None:
-        self.H, self.W, self.b, self.turned = H, W, b, turned
-        self.open = True
-        self.reach(out)
-
-    @classmethod
-    def of(cls, name: str, args: Sequence[Any], out: Tensor, N: int) -> "Forward | None":
-        """None if the product is not of N examples with a matrix."""
-        if name == "einsum":
-            pair = args[1] if isinstance(args[1], list | tuple) else args[1:]
-            if len(pair) != 2 or out.ndim != 2 or len(out) != N:
-                return None
-            H, W = pair if len(pair[0]) == N else pair[::-1]
-            args = H, W.T if W.shape[1:] != out.shape[1:] and W.ndim == 2 else W
-        H, W = args[1:3] if name == "addmm" else args[:2]
-        b = args[0] if name == "addmm" else [*args, None][2]
-        if W.ndim != 2 or H.ndim < 2:
-            return None
-        weights_first = out.shape[0] != N or (root(H).is_leaf and H.requires_grad)
-        turned = name != "linear" and out.shape[1:] == (N,) and weights_first
-        H, W = (W.T, H.T) if turned else (H, W.T if name == "linear" else W)
-        return cls(H, W, b, out, turned) if H.shape[:-1].numel() == len(H) == N else None
-
-    def facing(self, tensor: Tensor) -> Tensor:
-        return tensor.T if self.turned else tensor.flatten(1)
-
-    def reach(self, out: Tensor) -> None:
-        self.live, self.logits = out, self.facing(out.detach().clone())
-
-    def follow(self, name: str, args: Sequence[Any], out: Tensor) -> None:
-        """Go with the logits through the bias and any last layers, up to their first other use."""
-        ours = [isinstance(arg, Tensor) and root(arg) is root(self.live) for arg in args[:2]]
-        if not (self.open and any(ours)) or (out is not args[0] and root(out) is root(self.live)):
-            return
-        other = [*args[:2], None][ours[0]]
-        scaled = name in SCALINGS and isinstance(other, int | float) and other > 0
-        if (name in LAYERS or scaled) and out.numel() == self.logits.numel():
-            if name == "add" and self.b is None and isinstance(other, Tensor):
-                self.b = root(other)
-            self.turned = self.turned if out.shape == self.live.shape else len(out) != len(self.H)
-            self.reach(out)
-        elif out is not args[0] or name not in ("to", "float", "type", "contiguous", "reshape"):
-            self.open = False
+WEIGHT, BIAS = "the weight", "the bias"
+WEIGHTED_LAYERS = PRODUCTS | {"conv1d", "conv2d"}
+UPDATES = {"sub", "sub_", "add_", "__isub__", "__iadd__", "copy_", "addcdiv_", "__setitem__"}
 
 
 @dataclass
@@ -72,79 +23,166 @@ class Parameter:
     name: str
     live: Tensor
     before: Tensor
-    gradient: Tensor | None = None
-    derived: bool = False  # the gradient is ours, as autograd gave none
+    gradient: Tensor | None = None  # as autograd gave it
+    by_hand: bool = False  # autograd gave none, so the learner must have derived it
     stale: bool = False  # `.grad` held something when backward() was called
     change: Tensor | None = None
 
     @classmethod
-    def of(cls, name: str, live: Tensor) -> "Parameter":
-        return cls(name, live, live.detach().clone())
+    def of(cls, name: str, live: Tensor, by_hand: bool = False) -> "Parameter":
+        return cls(name, live, live.detach().clone(), by_hand=by_hand)
+
+    @property
+    def moved(self) -> bool:
+        return self.change is not None and bool(self.change.any())
+
+
+@dataclass
+class OptimizerCall:
+    optimizer: torch.optim.Optimizer
+    groups: list[Json]  # as they stood then
+    is_first: bool  # it has no state from earlier steps
+
+    @property
+    def built_in(self) -> bool:
+        return type(self.optimizer).__module__.startswith("torch.optim")
+
+    def group_of(self, tensor: Tensor) -> Json | None:
+        return next((g for g in self.groups if any(p is tensor for p in g["params"])), None)
 
 
 class Step:
-    """The forward passes of one batch."""
-
-    def __init__(self, rows: int, classes: int) -> None:
-        self.rows, self.classes = rows, classes  # at least so many classes
-        self.forwards: list[Forward] = []
+    def __init__(self, y: Tensor, served_X: Tensor | None = None) -> None:
+        self.y, self.served_X = y, served_X
+        self.forwards = Forwards(len(y), max(2, int(y.max()) + 1))
+        self.inputs: Tensor | None = None  # what the net's first layer was given
+        self.used: list[Tensor] = []  # the trainable tensors that any layer was given
+        self.parameters: list[Parameter] = []
         self.backward = False
-
-    def see(self, name: str, args: Sequence[Any], out: object) -> None:
-        if not isinstance(out, Tensor) or not args:
-            return
-        new = Forward.of(name, args, out, self.rows) if name in PRODUCTS else None
-        last = self.forwards[-1] if self.forwards else None
-        if not new or new.W.shape[1] < self.classes:
-            if last:
-                last.follow(name.rstrip("_"), args, out)
-        elif not last or new.W.shape[1] <= last.W.shape[1]:
-            deeper = last and (new.W.shape[1] < last.W.shape[1] or len(new.W) == last.W.shape[1])
-            if not (deeper and self.backward):
-                self.forwards[len(self.forwards) - bool(deeper) :] = [new]
+        self.loss: Tensor | None = None  # what backward() was called on
+        self.slope: Tensor | None = None  # its derivative with respect to the logits, (N, C)
+        self.penalised = False  # the loss depends on a parameter other than through the logits
+        self.optimizer_call: OptimizerCall | None = None
+        # For the first step of a pass: where the learner's code did each of these things.
+        self.sites: dict[str, Site] = {}
 
     @property
     def forward(self) -> Forward:
-        return max(self.forwards, key=lambda forward: forward.live.requires_grad)
+        return self.forwards.main
 
-
-class Tracing(Step):
-    """A step that also keeps the parameters, and the gradients that they were given."""
-
-    def __init__(self, y: Tensor) -> None:
-        super().__init__(len(y), max(2, int(y.max()) + 1))
-        self.y = y
-        self.parameters: list[Parameter] = []
-        self.slope: Tensor | None = None  # the learner's derivative by the logits, (N, C)
+    def parameter(self, name: str) -> Parameter | None:
+        return next((param for param in self.parameters if param.name == name), None)
 
     def see(self, name: str, args: Sequence[Any], out: object) -> None:
-        super().see(name, args, out)
-        if len(self.forwards) == 1 and not self.backward and (layer := self.forward).live is out:
-            named = {"the weight": layer.W, "the bias": layer.b}.items()
-            self.parameters = [Parameter.of(name, p) for name, p in named if p is not None]
-            for param in self.parameters:
-                param.derived = True
+        if name in WEIGHTED_LAYERS and not self.backward:
+            self._see_layer([arg for arg in args if isinstance(arg, Tensor)])
+        self.forwards.see(name, args, out)
+        if len(self.forwards.all) == 1 and not self.backward and self.forward.live is out:
+            self.copy_last_layer()
 
-    def differentiate(self, call: Callable[[], object]) -> object:
-        if self.backward or not self.forwards or not (layer := self.forward).live.requires_grad:
+    def _see_layer(self, tensors: list[Tensor]) -> None:
+        self.used += trainable(tensors)
+        if self.inputs is None:
+            self.inputs = next((t for t in tensors if t.ndim == 4 and len(t) == len(self.y)), None)
+
+    def copy_last_layer(self) -> None:
+        layer = self.forward
+        if self.inputs is None:
+            self.inputs = layer.H
+        self.parameters = [Parameter.of(WEIGHT, layer.W, by_hand=True)]
+        if layer.b is not None:
+            self.parameters.append(Parameter.of(BIAS, layer.b, by_hand=True))
+
+    def differentiate(self, loss: Tensor, call: Callable[[], object]) -> object:
+        """Make the learner's call of backward(), and keep the gradients that it computes."""
+        if self.backward or not self.forwards.all or not self.forward.live.requires_grad:
             return call()
-        self.backward = True
+        layer = self.forward
+        self.backward = self.forwards.settled = True
+        self.loss = loss.detach().sum()
+        self.penalised = bool(leaves(loss, not_through=layer.live))
+
         names = {id(root(param.live)): param.name for param in self.parameters}
-        found = [
-            Parameter.of(names.get(id(leaf), f"the parameter shaped {tuple(leaf.shape)}"), leaf)
+        reached = [
+            Parameter.of(names.get(id(leaf), describe(leaf)), leaf)
             for leaf in leaves(layer.live)
             if leaf is not root(layer.H)
         ]
-        hooks = [param.live.register_hook(partial(setattr, param, "gradient")) for param in found]
-        hooks.append(layer.live.register_hook(lambda g: setattr(self, "slope", layer.facing(g))))
-        for param in found:
-            param.stale = param.live.grad is not None and bool(param.live.grad.any())
         frozen = [param for param in self.parameters if not root(param.live).requires_grad]
-        self.parameters = found + frozen * (len(layer.W) > 0)
+        self.parameters = reached + frozen
+
+        hooks = [layer.live.register_hook(lambda g: setattr(self, "slope", layer.by_rows(g)))]
+        for param in reached:
+            param.stale = param.live.grad is not None and bool(param.live.grad.any())
+            hooks.append(param.live.register_hook(partial(setattr, param, "gradient")))
         try:
             return call()
         finally:
             for hook in hooks:
                 hook.remove()
-            for param in found:
+            for param in reached:  # the learner may go on to change it in place
                 param.gradient = None if param.gradient is None else param.gradient.clone()
+
+    def link(self, later: "Step | None") -> None:
+        """A step's change is what the next one sees, since a loop may make new tensors."""
+        if later and later.parameters:
+            now = [param.before for param in later.parameters]
+        else:
+            now = [param.live.detach() for param in self.parameters]
+        if [value.shape for value in now] == [param.before.shape for param in self.parameters]:
+            for param, value in zip(self.parameters, now):
+                param.change = value - param.before
+
+    def events(self, name: str, args: Sequence[Any]) -> Iterator[str]:
+        """What a call that has just been seen does in this step: the keys of `sites`."""
+        if not self.forwards.all:
+            return
+        tensors = list(tensors_in(args))
+        if self.forward.open:
+            return
+        yield "first use"  # of the logits
+        if any(_is_labels(tensor, self.y) for tensor in tensors) and len(tensors) > 1:
+            yield "loss"
+        storages = {param.live.data_ptr() for param in self.parameters}
+        if name in UPDATES and tensors and tensors[0].data_ptr() in storages:
+            yield "update"
+        elif self.backward and "update" not in self.sites:
+            if name == "zero_" or (name == "__set__" and args[-1] is None):
+                yield "cleared early"
+
+
+def trainable(tensors: list[Tensor]) -> list[Tensor]:
+    """The parameters among a layer's arguments."""
+    return [
+        root(tensor) for tensor in tensors if root(tensor).is_leaf and root(tensor).requires_grad
+    ]
+
+
+def describe(parameter: Tensor) -> str:
+    return f"the parameter shaped {tuple(parameter.shape)}"
+
+
+def tensors_in(args: Sequence[Any]) -> Iterator[Tensor]:
+    """Also those within an index such as [rows, y]."""
+    for arg in args:
+        if isinstance(arg, Tensor):
+            yield arg
+        elif isinstance(arg, tuple | list) and len(arg) <= 4:
+            yield from (part for part in arg if isinstance(part, Tensor))
+
+
+def as_labels(tensor: Tensor) -> Tensor | None:
+    """(N,) class labels from integers, whole floats or one-hot rows. None for anything else."""
+    if not tensor.numel() or tensor.dtype == torch.bool or tensor.requires_grad:
+        return None
+    if tensor.ndim == 1 or tensor.shape[1:] == (1,):
+        y = tensor.flatten()
+        return y.long().clone() if bool(((y >= 0) & (y % 1 == 0)).all()) else None
+    if tensor.ndim == 2 and bool((tensor.sum(1) == 1).all() and (tensor.amax(1) == 1).all()):
+        return tensor.argmax(1) if bool((tensor >= 0).all()) else None
+    return None
+
+
+def _is_labels(tensor: Tensor, y: Tensor) -> bool:
+    labels = as_labels(tensor) if tensor.shape[:1] == y.shape else None
+    return labels is not None and torch.equal(labels, y.to(labels.device))

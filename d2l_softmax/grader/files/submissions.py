@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...base.errors import InputError
 from ..findings import KNOWN, Result, Stop
-from .company import HIDDEN, code_in, imported
 from .source import BOOKS, DEFINITION, Source
+from .workspace import HIDDEN, code_in, imported
 
 HANDED_IN = ".zip", ".rar", ".7z", ".tar", ".gz", ".pdf", ".doc", ".docx", ".html"
 NOT_PEOPLE = {"data", "dataset", "datasets", "runs", "img", "images", "figures"}
@@ -57,7 +57,7 @@ def submissions(folder: Path) -> list[Job]:
 
 
 def _has_work(source: Source) -> bool:
-    return bool(DEFINITION.search(source.text)) or source.is_program
+    return bool(DEFINITION.search(source.text)) or source.is_program or source.trains
 
 
 def _sources(entry: Path) -> dict[Path, Source | None]:
