@@ -13,7 +13,8 @@ VERDICTS = ["pass", "warn", "unjudged", "todo", "fail"]  # from best to worst
 
 _CODES = {
     "warn": """no-max-shift global-max log-after-softmax clipped unstable edge-case no-autograd
-        grad-not-cleared skipped-line learns-nothing unused-parameter""",
+        grad-not-cleared skipped-line learns-nothing unused-parameter
+        misprint-of-the-book""",
     "unjudged": "not-judged no-training",
     "todo": "todo",
     "fail": """missing-mean double-mean wrong-divisor wrong-sign wrong-factor missing-one-hot

@@ -29,6 +29,8 @@ UPDATE = re.compile(
     r"(?m)^[ \t]+(?P<name>(self\.)?(?i:w|theta|weights?|beta|b|bias)\w?)(\.data)? *"
     r"([-+]=|= *(?P=name) *[-+]) *\(?-?[\w.]+.*[*@]"
 )
+USES_A_RATE = re.compile(r"(?i)[-+=] *(self\.)?(lr|learning_?rate|alpha|eta|step_size) *\*")
+LOOP = re.compile(r"(?m)^([ \t]*)(?P<head>(for|while)\b.*)(\n\1[ \t]+.*|\n[ \t]*$)+")
 SHELL_LINE = re.compile(
     r"(?m)^(?=(pip3?|conda) +(install|uninstall|list|show|freeze)\b|(cd|ls) +[^=(])"
 )
@@ -100,10 +102,12 @@ class Source:
         text = self.whole if self.acts else self.text
         if self.acts and CALLS_TRAINING.search(text):
             return True
-        loops = re.finditer(r"(?m)^([ \t]*)(for|while)\b.*(\n\1[ \t]+.*|\n[ \t]*$)+", text)
-        return any(
-            UPDATE.search(loop[0]) for loop in loops if "param" not in loop[0].split("\n")[0]
-        )
+        for loop in LOOP.finditer(text):
+            if "param" in loop["head"]:  # that is an sgd, which is judged as a function
+                continue
+            if UPDATE.search(loop[0]) or (self.acts and USES_A_RATE.search(loop[0])):
+                return True
+        return False
 
     @cached_property
     def is_program(self) -> bool:

@@ -34,6 +34,11 @@ def _after(activation: str, O: Tensor, y: Tensor) -> Tensor:
     return F.cross_entropy(getattr(O, activation)(), y)
 
 
+def _after_softmax_and(activation: str, O: Tensor, y: Tensor) -> Tensor:
+    return F.cross_entropy(getattr(O, activation)().softmax(1), y)
+
+
+ACTIVATIONS = "relu", "sigmoid", "tanh"
 SWAPPED = "the loss's arguments are swapped: the net's output comes first, then the labels"
 MISTAKES = [
     KnownMistake(
@@ -76,7 +81,15 @@ MISTAKES = [
             partial(_after, name),
             "first use",
         )
-        for name in ("relu", "sigmoid", "tanh")
+        for name in ACTIVATIONS
+    ),
+    *(
+        KnownMistake(
+            "softmax-twice",
+            f"the logits pass through {name} and softmax, but the built-in loss takes them raw",
+            partial(_after_softmax_and, name),
+        )
+        for name in ACTIVATIONS
     ),
 ]
 NOT_FINITE = KnownMistake(

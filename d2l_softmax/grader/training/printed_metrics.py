@@ -13,9 +13,10 @@ from .passes import Pass
 
 NAME = r"(?i)(?:([a-z]*)[ _])?(?:(loss|cost|损失值?)|(?:acc(?:uracy)?(?![a-z])|准确率|正确率|精度))"
 QUALIFIER = r"(?: (?:on|of|for|after|at) [^:=,\n]{1,50}(?=[:=])| on [a-z ]+)?"  # on the test set
-FIGURE = re.compile(
-    NAME + QUALIFIER + r"[ \t:=：为是(]*(?:tensor\()?(-?\d+(?:\.(\d+)|(?= ?%)))(?![\de])"
+BEFORE_THE_NUMBER = (
+    r"[ \t:=：为是(]*(?:tensor\(|\d+ ?/ ?\d+ *\()?"  # as in "Accuracy: 250/300 (83%)"
 )
+FIGURE = re.compile(NAME + QUALIFIER + BEFORE_THE_NUMBER + r"(-?\d+(?:\.(\d+)|(?= ?%)))(?![\de])")
 HELD_OUT = re.compile(r"(?i)(?<![a-z])(test|val)|测试|验证")
 TRAINING = re.compile(r"(?i)train|训练")
 # The first edition's own loop divides a mean loss by the number of rows again, and prints this.
@@ -38,9 +39,12 @@ class Series:
     place: str = ""
     values: list[float] = field(default_factory=list)
     roundings: list[float] = field(default_factory=list)
+    is_the_books: bool = False  # printed as the first edition's own loop prints it
 
     @property
     def code(self) -> str:
+        if self.is_the_books:
+            return "misprint-of-the-book"
         return "reported-loss" if self.is_loss else "reported-accuracy"
 
     def fault(self, words: str) -> str:
@@ -56,13 +60,14 @@ def printed(lines: Sequence[tuple[str, str]]) -> list[Series]:
             continue  # as in "loss, accuracy: 0.5, 0.8", where names and numbers do not pair up
         ends = [0, *(figure.end() for figure in figures)]
         for figure, start in zip(figures, ends):
-            if start == 0 and FIRST_EDITION.search(line):
-                continue
             lead = line[start : figure.start(3)]
             is_held_out = bool(HELD_OUT.search(lead)) and not TRAINING.search(lead)
-            name = line[figure.start() : figure.start(3)].removesuffix("tensor(").strip(" :=：(")
+            name = re.sub(
+                f"{BEFORE_THE_NUMBER}$", "", line[figure.start() : figure.start(3)]
+            ).strip()
             key = re.sub(r"\d+", "", name), is_held_out
             series = found.setdefault(key, Series(name, bool(figure[2]), is_held_out, place))
+            series.is_the_books = start == 0 and bool(FIRST_EDITION.search(line))
             series.values.append(float(figure[3]))
             series.roundings.append(10.0 ** -len(figure[4] or ""))
     return list(found.values())
@@ -102,6 +107,10 @@ class Metrics:
         """A series is true if one way of averaging gives most of its values."""
         tables = [served.scores(which) for served in passes for which in (0, -1)]
         if not all((table[:, 0] / table[:, 2]).max() < DIVERGED for table in tables):
+            return
+        if _is_stuck(series, passes):
+            words = f"is {series.values[0]:.4g} every time: is it an old variable?"
+            self.result.add(series.code, series.fault(words))
             return
         unseen = [served for served in passes if not self._is_on_training_rows(served)]
         if series.is_held_out and unseen and self._is_true(series, passes, among=unseen):
@@ -157,6 +166,15 @@ class Metrics:
                 for count in rows.cumsum(0), steps * N, (steps - 1).clamp(min=1) * N:
                     yield total / count
                 yield total[-1] / counts[counts > 0]
+
+
+def _is_stuck(series: Series, passes: Sequence[Pass]) -> bool:
+    """A loss with many digits cannot stay the same while the true one moves."""
+    trained = [served.scores(0).sum(0) for served in passes if served.moved]
+    if not series.is_loss or len(series.values) < 3 or len(set(series.values)) > 1 or not trained:
+        return False
+    means = [float(loss / rows) for loss, _, rows in trained]
+    return max(means) - min(means) > max(0.01, 100 * series.roundings[0]) and series.values[0] > 0.1
 
 
 def _is_among(value: float, rounding: float, truths: Tensor, is_loss: bool) -> bool:
