@@ -1,15 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PYTEST = -q --numprocesses logical --maxprocesses 4 --dist loadfile
 TUTORIAL = docs/tutorial.ipynb
 
-.PHONY: run test test-newest test-oldest lint bench bench-commands bench-busy gpu figures
+.PHONY: run test test-newest test-oldest test-windows lint bench bench-commands bench-busy gpu figures
 
 run: $(VENV)/.installed
 	$(BIN)/d2l-softmax compare $(ARGS)
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest $(PYTEST) $(ARGS)
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
@@ -24,9 +25,12 @@ test-newest:
 test-oldest:
 	$(call afresh,$$(sed -n '1,/^lint/s/^ *"\(.*\)>=\(.*\)"$(comma)$$/\1==\2.*/p' pyproject.toml))
 
+test-windows:
+	tests/windows/run.sh $(PYTEST) $(ARGS)
+
 comma = ,
 afresh = env=$$(mktemp -d) && trap 'rm -r $$env' EXIT && $(PYTHON) -m venv $$env && \
-	$$env/bin/pip install -e '.[test]' $(1) && $$env/bin/pytest -q $(ARGS)
+	$$env/bin/pip install -e '.[test]' $(1) && $$env/bin/pytest $(PYTEST) $(ARGS)
 
 bench: $(VENV)/.with-bench
 	$(BIN)/python benchmarks/against_peers.py $(ARGS)
@@ -38,9 +42,7 @@ bench-busy: $(VENV)/.installed
 	$(BIN)/python benchmarks/busy.py $(ARGS)
 
 gpu: $(VENV)/.with-test
-	$(BIN)/d2l-softmax gradcheck --data sample --device cuda > /dev/null
-	$(BIN)/pytest -q -k cuda
-	$(BIN)/python benchmarks/against_peers.py --device cuda $(ARGS)
+	$(BIN)/python benchmarks/gpu/report.py $(ARGS)
 
 figures: $(VENV)/.with-test
 	runs=$$(mktemp -d) && trap 'rm -r $$runs' EXIT && \

@@ -1,10 +1,12 @@
 """The command line. It imports torch only once a command needs it."""
 
+import codecs
 import contextlib
 import json
 import logging
 import os
 import re
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -13,11 +15,10 @@ from typing import Any
 import click
 
 from .base.errors import InputError, printable
-from .base.report import Progress, Report
+from .base.report import Progress, Report, for_a_spreadsheet
 
-NO_MEMORY = re.compile(
-    "(out of|allocate|not enough) memory|bad_alloc|ALLOC_FAILED"
-)  # in torch's words
+# In torch's words:
+NO_MEMORY = re.compile("(out of|allocate|not enough) memory|bad_alloc|ALLOC_FAILED")
 
 
 def option(
@@ -226,11 +227,29 @@ def call(name: str, *arguments: Any, as_json: bool, as_csv: bool = False, **opti
         raise InputError("give --csv or --json, not both")
     with progress_bar(wanted="epochs" in options) as progress:
         result = _function(name)(*arguments, **given(options | {"progress": progress}))
-    if as_csv:  # bytes, since Windows would write text in its own code page
-        click.echo(result.to_csv().encode(errors="backslashreplace"), nl=False)
+    if as_csv:  # as bytes, so that the encoding and the line ends are the same everywhere
+        content = for_a_spreadsheet(result.to_csv())
+        click.echo(content if _starts_a_file() else content.removeprefix(codecs.BOM_UTF8), nl=False)
     else:
         click.echo(result.to_json() if as_json else result)
     return 0 if result.ok else 1
+
+
+def _starts_a_file() -> bool:
+    """As after `> grades.csv`. A program that reads from a pipe would not expect Excel's mark."""
+    try:
+        output = os.fstat(sys.stdout.fileno())
+    except (OSError, ValueError):  # standard output has been replaced by something that is no file
+        return False
+    return stat.S_ISREG(output.st_mode) and output.st_size == 0
+
+
+def _use_utf_8() -> None:
+    """Redirected output on Windows has a code page that lacks most of the world's letters."""
+    for stream in sys.stdout, sys.stderr:
+        is_chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+        encoding = None if is_chosen else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
 
 
 def _function(name: str) -> Callable[..., Any]:
@@ -263,7 +282,7 @@ def main() -> None:
     """Exit with 0 on success, 1 on a negative verdict or divergence, 2 on bad input."""
     os.environ["MPLBACKEND"] = "agg"  # a notebook exports its own, which may not be installed here
     logging.basicConfig(format="%(message)s")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _use_utf_8()
     try:
         status = cli.main(prog_name="d2l-softmax", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,7 +1,11 @@
+import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
+import helpers  # noqa: F401 (it notes the usual number of threads)
+import numpy as np
 import pytest
 import second_device
 import torch
@@ -23,32 +27,42 @@ settings.register_profile(
 settings.load_profile("quick")
 
 # Small tensors gain nothing from more, and on a busy machine each operation would wait.
-USUAL_THREADS = torch.get_num_threads()
 torch.set_num_threads(1)
 
 FULL_SET = sources.SYSTEM / "fashion-mnist"
 SECOND = ["cuda"] if torch.cuda.is_available() else ["sim"] * second_device.AVAILABLE
 
 
-def scores(run):
-    return [value for row in run.history for name, value in row.items() if name != "seconds"]
+def pytest_configure():
+    os.environ["MPLBACKEND"] = "agg"  # before any test module imports matplotlib
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        device = item.callspec.params.get("device") if hasattr(item, "callspec") else None
+        if device in SECOND or "graph_device" in item.fixturenames:
+            item.add_marker("accelerator")
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """An empty working folder, an empty cache, and a mirror that serves nothing."""
+    """An empty working folder, empty caches, and a mirror that serves nothing."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("D2L_SOFTMAX_DATA", str(tmp_path / "cache"))
     monkeypatch.setenv("D2L_SOFTMAX_MIRROR", (tmp_path / "no-mirror").as_uri())
-    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("KERAS_HOME", str(tmp_path / ".keras"))
 
 
 @pytest.fixture
 def offline(tmp_path, monkeypatch):
     """No copy of any data set on disk."""
     monkeypatch.setattr(sources, "SYSTEM", tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in "HOME", "USERPROFILE":  # the second is Windows'
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.delenv("KERAS_HOME")
+    assert Path.home() == tmp_path  # or a test's fake data would land in the user's own cache
 
 
 @pytest.fixture
@@ -78,6 +92,13 @@ def dtype(request):
 @pytest.fixture(scope="session")
 def sample():
     return dataset.load("sample")
+
+
+@pytest.fixture(scope="session")
+def pictures(sample):
+    """Sixty images in class order, which is the order that a folder gives."""
+    chosen = np.concatenate([np.flatnonzero(sample.test.y == k)[:6] for k in range(10)])
+    return sample.test.X[chosen, 0], sample.test.y[chosen].astype(np.uint8)
 
 
 @pytest.fixture(scope="session")
@@ -115,7 +136,9 @@ def run(monkeypatch, capsys):
     """Run a command line in this process, for its status, output and errors."""
 
     def call(line):
-        monkeypatch.setattr(sys, "argv", ["d2l-softmax", *shlex.split(line, comments=True)])
+        words = shlex.shlex(line, posix=True)
+        words.whitespace_split, words.escape = True, ""  # Windows' paths have backslashes
+        monkeypatch.setattr(sys, "argv", ["d2l-softmax", *words])
         with pytest.raises(SystemExit) as stop:
             cli.main()
         return stop.value.code, *capsys.readouterr()

@@ -1,6 +1,8 @@
 """The command line: JSON keys, exit statuses and one-line errors."""
 
+import codecs
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import torch
 
 import d2l_softmax
 import scratch
+from d2l_softmax.engine import process
 
 
 def test_help_imports_nothing_heavy(python):
@@ -21,7 +24,20 @@ def test_help_imports_nothing_heavy(python):
 def test_training_scratch_imports_no_more_than_it_needs(python):
     result = python("-X", "importtime", "-m", "d2l_softmax", "train", "--data", "sample", "--json")
     assert len(json.loads(result.stdout)["history"]) == 10
-    assert not any(name in result.stderr for name in ("torchvision", "torch._dynamo", "pyplot"))
+    assert not any(name in result.stderr for name in ("torchvision", "pandas", "pyplot"))
+
+
+def test_only_the_concise_track_needs_torchs_compiler_and_the_command_puts_it_off(python):
+    def loads_it(*arguments):
+        result = python("-X", "importtime", *arguments)
+        assert result.returncode == 0
+        return "torch._dynamo.eval_frame" in result.stderr
+
+    call = "import d2l_softmax; d2l_softmax.train('sample', track={!r}, epochs=1, save=False)"
+    assert loads_it("-c", call.format("concise")) and not loads_it("-c", call.format("scratch"))
+    is_tested = process.OLDEST_TESTED <= process.torch_release() <= process.NEWEST_TESTED
+    command = "-m d2l_softmax train --data sample --epochs 1 --track concise"
+    assert loads_it(*command.split()) != is_tested
 
 
 @pytest.mark.parametrize(
@@ -58,6 +74,21 @@ def test_a_notebooks_backend_and_a_narrow_console_break_nothing(python, monkeypa
     result = python("-m", "d2l_softmax", "predict", "run", "pets.npz", "--csv")
     assert result.returncode == 0 and "p(猫)" in result.stdout
     assert "Glyph" not in result.stderr and result.stderr.count("\n") <= 1
+
+
+def test_redirected_output_is_utf_8_and_a_saved_csv_is_marked_for_excel(monkeypatch):
+    names = np.array(["猫", "狗"] * 20)
+    np.savez("pets.npz", x=np.arange(40.0)[:, None] % 2, y=names)
+    d2l_softmax.train("pets.npz", epochs=1, out="run")
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    for name, value in dict(LC_ALL="C", PYTHONCOERCECLOCALE="0", PYTHONUTF8="0").items():
+        monkeypatch.setenv(name, value)  # Linux's nearest thing to a code page
+    command = [sys.executable, "-m", "d2l_softmax", "predict", "run", "pets.npz"]
+    assert "猫" in subprocess.check_output([*command, "--out", "out"]).decode()
+    with open("redirected.csv", "wb") as file:
+        subprocess.run([*command, "--csv"], stdout=file, check=True)
+    marked = codecs.BOM_UTF8 + subprocess.check_output([*command, "--csv"])
+    assert Path("redirected.csv").read_bytes() == Path("out/predictions.csv").read_bytes() == marked
 
 
 @pytest.mark.parametrize(

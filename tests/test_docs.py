@@ -11,15 +11,19 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
+from helpers import ROOT
 from PIL import Image
 
 import d2l_softmax as d2l
 from d2l_softmax import cli
 from d2l_softmax.data import sources
+from d2l_softmax.grader.findings import CODES
 
-ROOT = Path(__file__).parents[1]
+EXAMPLES_CODES = {"double-mean", "penalty-factor", "no-max-shift", "log-after-softmax", "required"}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUNNABLE = [page for page in PAGES if re.search("```python|^d2l-softmax ", page.read_text(), re.M)]
+RUNNABLE = [
+    page for page in PAGES if re.search("```python|^d2l-softmax ", page.read_text("utf-8"), re.M)
+]
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
@@ -28,20 +32,28 @@ def test_examples_run(page, run, offline, iris, sample):
     shutil.copytree(ROOT / "examples", "examples")
     Image.fromarray(255 - sample.test.X[0, 0]).resize((99, 99)).save("photo.jpg")
     scope = {}
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
+    for language, block in re.findall(
+        r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
+    ):
         if language == "python":
             exec(block, scope)
         for line in re.findall("^d2l-softmax (.*)", block * (language == "sh"), re.M):
             status, out, err = run(re.sub("cifar10|fashion-mnist", "sample", line))
-            assert status == line.startswith("check"), (line, err)  # the example has a mistake
-            if page.name == "README.md" and line.startswith("check examples"):
-                assert out in page.read_text()
+            if line.startswith("check"):  # the examples have these mistakes, and no others
+                codes = {code for code in CODES if re.search(rf"(?<![\w-]){code}(?![\w-])", out)}
+                assert status == 1 and codes and codes <= EXAMPLES_CODES, (line, out, err)
+            else:
+                assert status == 0, (line, err)
+            if line == "check examples/my_notebook.ipynb":
+                assert out in page.read_text("utf-8")
     d2l.plt.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_reach_their_files_and_functions(page):
-    for text, target in re.findall(r"\[([^][]*)\]\((?!http)([^)#]+)[^)]*\)", page.read_text()):
+    for text, target in re.findall(
+        r"\[([^][]*)\]\((?!http)([^)#]+)[^)]*\)", page.read_text("utf-8")
+    ):
         assert (page.parent / target).exists(), target
         if page.name == "maths.md" and target.endswith(".py"):
             module = import_module(target[3:-3].replace("/", "."))
@@ -62,7 +74,7 @@ def test_the_lesson_runs_offline_on_the_tracks_alone(python):
 
 
 def test_the_reference_has_every_option():
-    reference = (ROOT / "docs/reference.md").read_text()
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
     names = {p.opts[0] for command in cli.cli.commands.values() for p in command.params}
     assert {name for name in names if name[0] == "-" and f"`{name}" not in reference} == set()
 
@@ -74,7 +86,7 @@ def test_the_tutorial_is_stored_with_its_outputs_and_ends_with_its_best_model():
     first, last = re.search(r"epoch 3: .* (0\.\d+)", text), re.search(r"Accuracy (0\.\d+)", text)
     assert float(last[1]) > float(first[1]) + 0.01
     pictures = re.findall(r"iVBOR[\w+/]{1000,}", str(outputs))
-    assert len(pictures) == len(set(pictures)) == 6
+    assert len(pictures) == len(set(pictures)) == 7
 
 
 def test_the_notebook_runs_with_live_curves_and_rich_results(tmp_path, offline):

@@ -48,6 +48,7 @@ for _ in range(args.epochs):
     history.append((*scores, accuracy, seconds))
 if args.grid:
     results = [{"train_loss": loss} for loss in history[-1][0]]
-    print(json.dumps({"results": results, "seconds": sum(row[3] for row in history)}))
+    seconds = sum(row[3] for row in history)
+    print(json.dumps({"results": results, "seconds": seconds, "platform": jax.default_backend()}))
 else:
     report(history)

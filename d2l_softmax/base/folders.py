@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,8 +32,12 @@ class Destination:
         self.name, self.wanted = name, save
         if save:
             with self._writing():  # fail before the work, not after it
-                nearest = next(p for p in (self.parent, *self.parent.parents) if p.exists())
-                tempfile.TemporaryFile(dir=nearest).close()
+                places = self.parent, *self.parent.parents
+                nearest = next(
+                    filter(os.path.exists, places), self.parent
+                )  # none, on a missing drive
+                with _staging(nearest):
+                    pass
 
     def save(self, report: Report) -> None:
         """The numbers, then the figures, so that a failure to draw loses nothing."""
@@ -40,13 +46,13 @@ class Destination:
         with self._writing():
             files = report.contents()
             self.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.parent, prefix=".saving-") as staging:
+            with _staging(self.parent) as staging:
                 for name, content in files.items():
-                    Path(staging, name).parent.mkdir(exist_ok=True)
-                    Path(staging, name).write_bytes(content)
+                    (staging / name).parent.mkdir(exist_ok=True)
+                    (staging / name).write_bytes(content)
                 with lock(self.parent):
                     report.folder = folder = self._make_room(bool(set(files) & set(RUN)))
-                    _move(list(files), Path(staging), folder)
+                    _move(list(files), staging, folder)
             for name, figure in report.figures().items():
                 if figure:
                     draw(figure, folder / name)
@@ -56,12 +62,16 @@ class Destination:
         folder = self.parent
         if self.named and all(name.startswith(".") for name in os.listdir(folder)):
             return folder
-        if not (self.named and for_a_run and (when := saved_at(folder))):
-            return _new(folder, f"{_stamp(time.time())}-{self.name}")
-        earlier = _new(folder, f"earlier-{_stamp(when)}")
-        _move([name for name in RUN if (folder / name).is_file()], folder, earlier)
-        notify(f"The earlier run is now in {earlier}")
-        return folder
+        if self.named and for_a_run and (when := saved_at(folder)):
+            earlier = _new(folder, f"earlier-{_stamp(when)}")
+            try:
+                _move([name for name in RUN if (folder / name).is_file()], folder, earlier)
+                notify(f"The earlier run is now in {earlier}")
+                return folder
+            except PermissionError as error:  # Windows does not move a file that is open
+                shutil.rmtree(earlier)
+                notify(f"The earlier run stays where it is, as {error.filename} is in use")
+        return _new(folder, f"{_stamp(time.time())}-{self.name}")
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -100,22 +110,48 @@ def draw(figure: "Figure", file: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
+@contextlib.contextmanager
+def _staging(parent: Path) -> Iterator[Path]:
+    """A temporary folder. On Windows, tempfile's tries for ever in a folder that is read-only."""
+    folder = parent / f".saving-{uuid.uuid4().hex[:12]}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _move(names: list[str], source: Path, target: Path) -> None:
-    for name in names:
-        (target / name).parent.mkdir(exist_ok=True)
-        os.replace(source / name, target / name)
-        if "/" in name and not any((source / name).parent.iterdir()):
-            (source / name).parent.rmdir()
+    """All of the files, or none."""
+    moved = []
+    try:
+        for name in names:
+            (target / name).parent.mkdir(exist_ok=True)
+            os.replace(source / name, target / name)
+            moved.append(name)
+    except OSError as error:
+        try:
+            for name in moved:
+                os.replace(target / name, source / name)
+        except OSError as worse:  # nothing may now be removed, and no caller expects this kind
+            raise InputError(f"some files of {source} are left in {target}: {worse}") from error
+        raise
+    for folder in {(source / name).parent for name in names} - {source}:
+        with contextlib.suppress(OSError):  # it holds other files too
+            folder.rmdir()
 
 
 def _stamp(when: float) -> str:
     return time.strftime("%Y%m%d-%H%M%S", time.localtime(when))
 
 
-def _new(parent: Path, name: str, attempt: int = 1) -> Path:
-    folder = parent / (name + f"-{attempt}" * (attempt > 1))
-    try:
-        folder.mkdir()
-    except FileExistsError:
-        return _new(parent, name, attempt + 1)
-    return folder
+def _new(parent: Path, name: str) -> Path:
+    """A folder of this name, or else with -2, -3, ... after it."""
+    folder, attempt = parent / name, 1
+    while True:
+        try:
+            folder.mkdir()
+            return folder
+        except FileExistsError:
+            attempt += 1
+            folder = parent / f"{name}-{attempt}"

@@ -4,6 +4,8 @@ import sys
 import time
 from collections.abc import Callable
 
+from . import glyphs
+
 
 def cell() -> str | None:
     """What identifies this run of a notebook cell. None outside a notebook."""
@@ -35,11 +37,14 @@ class Live:
             self.events.register("post_execute", self.finish)
         self.waiting = draw
         if (start := time.monotonic()) >= self.due:
-            (self.handle.update if self.due else self.handle.display)(draw())
+            send = self.handle.update if self.due else self.handle.display
+            with glyphs.one_notice():
+                send(draw())
             self.waiting, self.due = None, start + 5 * (time.monotonic() - start)
 
     def finish(self) -> None:
         self.events.unregister("post_execute", self.finish)
         if self.waiting:
-            self.handle.update(self.waiting())
+            with glyphs.one_notice():
+                self.handle.update(self.waiting())
         self.cell = self.waiting = None

@@ -140,6 +140,11 @@ def to_csv(rows: Sequence[Sequence[object]]) -> str:
     return text.getvalue()
 
 
+def for_a_spreadsheet(text: str) -> bytes:
+    """CSV in UTF-8. Excel takes that for the system's code page unless a mark comes first."""
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
+
+
 def thinned(rows: list[T], most: int = 20) -> list[T]:
     """About `most` evenly spaced rows, with the first and the last."""
     every = max(1, math.ceil(len(rows) / most))

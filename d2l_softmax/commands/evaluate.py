@@ -159,7 +159,7 @@ class Evaluation(Report):
         return blocks
 
     def _largest_weights(self) -> list[str | Table]:
-        W, headings = self.run.weights_to_read()
+        W, headings = self.run.weights_to_read(self.classes)
         features = self.run.encoder.features()
         if len(W) == 1:
             title, sizes = "Largest weights (above 0 favours the first class named)", np.abs(W[0])
@@ -172,15 +172,14 @@ class Evaluation(Report):
         return {"evaluation.json": dumps(self.as_dict()).encode()}
 
     def figure(self) -> "Figure":
-        from ..plots import confusion
+        from ..plots import confusion, legible
 
         shown = np.sort(np.argsort(2 * self.hits - self.seen - self.called, kind="stable")[:SHOWN])
         title = f"{self.data}: accuracy {self.accuracy:.4f}"
         if len(self.classes) > SHOWN:
             title += f" (the {SHOWN} most confused classes)"
-        return confusion(
-            title, self.among(shown), self.seen[shown], [self.classes[k] for k in shown]
-        )
+        names = legible(self.classes)
+        return confusion(title, self.among(shown), self.seen[shown], [names[k] for k in shown])
 
     def calibration_figure(self) -> "Figure":
         from ..plots import calibration
@@ -200,17 +199,18 @@ class Evaluation(Report):
 
     def gallery(self, which: str) -> "Figure":
         """The most confident "mistakes", or "predictions" from throughout the set."""
-        from ..plots import gallery
+        from ..plots import gallery, legible
 
         rows, title = self.worst, f"{'Most confident' if len(self.worst) else 'No'} mistakes"
         if which == "predictions":
             rows = np.linspace(0, len(self.split) - 1, min(24, len(self.split))).astype(int)
             title = "Predictions"
         captions, wrong = [], (self.predicted != self.split.y)[rows].tolist()
+        names = legible(self.classes)
         for i, mistaken in zip(rows, wrong):
-            truth, guess = self.classes[self.split.y[i]], self.classes[self.predicted[i]]
+            truth, guess = names[self.split.y[i]], names[self.predicted[i]]
             sure = f" {self.confidence[i]:.0%}" if self.has_probabilities else ""
-            captions.append([f"{'✓✗'[mistaken]} {guess}{sure}", f"true: {truth}"])
+            captions.append([f"{'✗' if mistaken else '✓'} {guess}{sure}", f"true: {truth}"])
         return gallery(f"{title} on {self.data}", self.split.X[rows], captions, marked=wrong)
 
 

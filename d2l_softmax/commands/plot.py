@@ -142,11 +142,11 @@ def _draw_pictures(
         _need_pixels(found.encoder, figure)
         return _samples(found.name, found.train, found.encoder.classes)
     if figure == "templates":
-        (W, names), encoder = run.weights_to_read(), run.encoder
+        (W, names), encoder = run.weights_to_read(plots.legible(run.classes)), run.encoder
         title = f"Class templates: {run.config['loss']} on {run.data}"
         if encoder.pixels:
             return plots.templates(title, W.reshape(-1, *encoder.shape), names, [])
-        return plots.templates(title, W, names, encoder.features())
+        return plots.templates(title, W, names, plots.legible(encoder.features(), "feature"))
     if figure == "confusion":
         return evaluate(run, data, label=label, save=False).figure()
     if figure == "calibration":
@@ -162,7 +162,8 @@ def _samples(name: str, train: Split, classes: list[str]) -> plots.Figure:
     y = train.y
     firsts = [np.flatnonzero(y == k)[:30] for k in range(min(len(classes), 30))]
     rows = [rows[turn] for turn in range(30) for rows in firsts if turn < len(rows)][:30]
-    captions = [[classes[y[i]]] for i in rows]
+    names = plots.legible(classes)
+    captions = [[names[y[i]]] for i in rows]
     return plots.gallery(f"Training images of {name}", train.X[rows], captions, 10)
 
 

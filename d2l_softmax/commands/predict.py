@@ -12,7 +12,7 @@ from PIL import Image
 from ..base import summary
 from ..base.errors import InputError, listed, notify
 from ..base.folders import Destination, Out
-from ..base.report import Json, Report, Table, to_csv
+from ..base.report import Json, Report, Table, for_a_spreadsheet, to_csv
 from ..data import arrays, dataset, idx, images, pixels, torch_data
 from ..data.encoder import Encoder
 from ..data.images import Pictures
@@ -86,15 +86,17 @@ class Prediction(Report):
         return to_csv([["input", *self.ids, "label", *classes], *self.rows(P)])
 
     def contents(self) -> dict[str, bytes]:
-        return {"predictions.csv": self.to_csv().encode(errors="backslashreplace")}
+        return {"predictions.csv": for_a_spreadsheet(self.to_csv())}
 
     def figure(self) -> "Figure | None":
         if not self.run.encoder.pixels:
             return None
-        from ..plots import gallery
+        from ..plots import gallery, legible
 
+        shown = dict(zip(self.run.classes, legible(self.run.classes)))
         captions = [
-            [Path(name).name, y or "(blank)"] for name, y in zip(self.inputs[:24], self.labels)
+            [Path(name).name, "(blank)" if label is None else shown[label]]
+            for name, label in zip(self.inputs[:24], self.labels)
         ]
         more = f" (the first 24 of {len(self.labels):,})" if len(self.labels) > 24 else ""
         return gallery(f"What the model saw{more}", self.X[:24], captions)

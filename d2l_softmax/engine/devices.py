@@ -28,7 +28,8 @@ def choose(name: Device = "auto", dtype: torch.dtype = torch.float32) -> torch.d
     if not _fault(name, torch.float32):
         raise InputError(f"--device {name} has no float64, which this needs; use --device cpu")
     found = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
-    found += ["mps"] * torch.backends.mps.is_available()
+    if torch.backends.mps.is_available():
+        found.append("mps")
     raise InputError(f"--device {name} is not available ({fault}); there is {', '.join(found)}")
 
 
@@ -52,4 +53,7 @@ def full_precision() -> Iterator[None]:
         yield
     finally:
         for backend, precision in zip(backends, before):
-            backend.fp32_precision = precision
+            # What was read may be inherited from torch's general setting, and must stay so.
+            backend.fp32_precision = "none"
+            if backend.fp32_precision != precision:
+                backend.fp32_precision = precision

@@ -5,5 +5,5 @@ from .differences import comparison
 from .grid import sweep
 from .lessons import losses, regularisation, softmax
 from .pictures import confusion, gallery, templates
-from .style import Figure
+from .style import Figure, legible
 from .training import curves, steps

@@ -2,7 +2,6 @@
 
 import io
 import math
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from ..base.errors import notify, printable
+from ..base import glyphs
+from ..base.errors import listed, printable
 
 # Okabe and Ito's palette. Lines differ in dash or marker too.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -29,7 +29,6 @@ class Figure(matplotlib.figure.Figure):
     """Shows itself in a notebook without pyplot."""
 
     path: Path | None = None  # where `plot` saved it
-    noticed = False
 
     def set_title(self, title: str) -> None:
         """On one line, in a smaller font if it is long."""
@@ -38,15 +37,8 @@ class Figure(matplotlib.figure.Figure):
         self.suptitle(text, fontsize=min(11, max(6, fitting_size)), **font())
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        """One notice for characters that no font has, where matplotlib warns of each."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.filterwarnings("always", "Glyph")
+        with glyphs.one_notice():
             super().savefig(*arguments, **options)
-        for other in (w for w in caught if not str(w.message).startswith("Glyph")):
-            warnings.warn(other.message, stacklevel=2)
-        if not Figure.noticed and any(str(w.message).startswith("Glyph") for w in caught):
-            Figure.noticed = True
-            notify("Some names show as boxes in the figure: install a font such as Noto Sans CJK")
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
@@ -71,6 +63,21 @@ def font() -> dict[str, Any]:
     """Text options that add an installed Chinese or Japanese font, for users' labels."""
     installed = {entry.name for entry in font_manager.fontManager.ttflist}
     return {"family": ["DejaVu Sans", *(name for name in WIDE_FONTS if name in installed)]}
+
+
+def legible(names: Sequence[str], noun: str = "class") -> list[str]:
+    """The names, or "class 1", "class 2", ... if no installed font has their letters."""
+    files = [
+        font_manager.findfont(font_manager.FontProperties([name])) for name in font()["family"]
+    ]
+    fonts = [font_manager.get_font(file) for file in files]
+    letters = set("".join(map(printable, names)))
+    if all(any(each.get_char_index(ord(letter)) for each in fonts) for letter in letters):
+        return list(names)
+    numbered = [f"{noun} {k}" for k in range(1, len(names) + 1)]
+    key = listed([f"{number} is {name}" for number, name in zip(numbered, names)], 40)
+    glyphs.notify_once(f"No installed font has these names, so in figures {key}")
+    return numbered
 
 
 def tidy(ax: Axes, xlabel: str, ylabel: str) -> None:

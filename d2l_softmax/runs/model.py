@@ -64,12 +64,12 @@ class TrainedModel(Trace):
         layer.load_state_dict({"weight": W, "bias": b}, assign=True)
         return layer.to(self.weight.dtype)
 
-    def weights_to_read(self) -> tuple[np.ndarray, list[str]]:
+    def weights_to_read(self, names: list[str]) -> tuple[np.ndarray, list[str]]:
         """A named row of weights for each class. Two classes need only their difference."""
         W = self.weight.numpy()
         if len(W) == 2:
-            return W[1:] - W[:1], [f"{self.classes[1]} vs {self.classes[0]}"]
-        return W, self.classes
+            return W[1:] - W[:1], [f"{names[1]} vs {names[0]}"]
+        return W, names
 
     def logits(self, X: np.ndarray, device: devices.Device = "auto") -> Tensor:
         """(N, C) on the CPU, for an array that the encoder has transformed."""

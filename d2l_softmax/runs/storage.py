@@ -57,11 +57,14 @@ def locate(name: str | os.PathLike[str]) -> Path:
     folder = Path(name).expanduser()
     if folder.name in ("model.pt", "metrics.json"):
         return folder.parent
-    # Runs go into dated folders where the name holds other files, and version 1 put all later ones
-    # there. A run that has moved an earlier one aside is newer than those.
+    # A run goes into a dated folder if the name holds other files, or a run that is in use.
     dated = sorted(filter(folders.saved_at, folder.glob("[0-9]" * 8 + "-[0-9]*")))
     dated.sort(key=lambda place: folders.saved_at(place) or 0)
-    if not dated or any(folder.glob("earlier-*")):
+    if not dated:
+        return folder
+    # Version 1 put all later runs there, and moved none aside. Its files' times may be a copy's.
+    is_newer = (folders.saved_at(folder) or 0) >= (folders.saved_at(dated[-1]) or 0)
+    if is_newer and any(folder.glob("earlier-*")):
         return folder
     notify(f"Opening {dated[-1]}, the newest run in {folder}")
     return dated[-1]

@@ -78,7 +78,14 @@ class Findings:
         sites = [known[key] for key in keys if key in known]
         if not sites and self.main:
             sites = list(self.served.loop[:1])
-        where = " and ".join(dict.fromkeys(site.words(self.main) for site in sites))
+        sites = list(dict.fromkeys(sites))
+        places = [site.words(self.main) for site in sites]
+        if len(sites) == 2 and (sites[0].file, sites[0].function) == (
+            sites[1].file,
+            sites[1].function,
+        ):
+            places[1] = f"line {sites[1].line}"
+        where = " and ".join(places)
         if not any(found["message"].endswith(words) for found in self.result.findings):
             self.result.add(code, f"{where}: {words}" if where else words)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import scores
+from helpers import scores
 from pytest import approx
 
 import d2l_softmax as d2l

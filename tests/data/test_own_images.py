@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter
 from pytest import approx
-from test_formats import WRITERS, pictures  # noqa: F401
 from torchvision.transforms.functional import to_tensor
+from writers import WRITERS
 
 import d2l_softmax as d2l
 from d2l_softmax.data import dataset
@@ -154,7 +154,7 @@ def test_plain_colours_are_not_blank_to_a_model_of_them():
 
 
 @pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
-def test_training_rows_are_found_by_content_in_any_format(pictures, write):  # noqa: F811
+def test_training_rows_are_found_by_content_in_any_format(pictures, write):
     X, y = pictures
     run = d2l.train((X[::2], y[::2]), test_data=(X[:6], y[:6]), epochs=1, out="run")
     assert run.summary["shared"] == 3 and "3 are training rows" in str(run)

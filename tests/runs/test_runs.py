@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from helpers import FIXTURES
+from matplotlib.text import Text
 from PIL import Image, ImageOps
 from pytest import approx
 from sklearn import datasets, metrics
@@ -23,7 +25,7 @@ from d2l_softmax.commands import plot as plotting
 from d2l_softmax.data import photos
 from d2l_softmax.data.pixels import ImageEncoder
 
-VERSION_1 = Path(__file__).parent / "fixtures/v1/iris-run"
+VERSION_1 = FIXTURES / "v1/iris-run"
 
 
 def test_a_version_1_run_opens_whole(device):
@@ -294,10 +296,52 @@ def test_users_text_stays_text(sample):
     assert r"\$x^\$ <b>" in [tick.get_text() for tick in scored.figure().axes[0].get_xticklabels()]
 
 
+# For each figure: how many of its axes show data, and words that it must have.
+FIGURES = {
+    "curves": (2, "accuracy"),
+    "steps": (1, "step"),
+    "templates": (10, "ankle boot"),
+    "predictions": (24, "true: "),
+    "mistakes": (24, "✗"),
+    "confusion": (1, "predicted class"),
+    "calibration": (2, "share of right answers"),
+    "samples": (30, "sneaker"),
+    "softmax": (3, "temperature"),
+    "losses": (2, "hinge"),
+    "regularisation": (2, "reg"),
+}
+
+
 @pytest.mark.parametrize("figure", [name for name in plotting.FIGURES if name != "sweep"])
-def test_every_figure_is_drawn(sample_run, figure):
+def test_every_figure_shows_its_data(sample_run, figure):
     drawn = d2l.plot(sample_run.folder, figure=figure, out="a.png")
-    assert drawn.get_suptitle() and np.asarray(Image.open("a.png")).std() > 10
+    count, words = FIGURES[figure]
+
+    def varies(ax):
+        values = [line.get_ydata() for line in ax.lines] + [each.get_array() for each in ax.images]
+        values.append(
+            [
+                patch.get_height()
+                for bars in ax.containers[:1]
+                for patch in bars
+                if hasattr(patch, "get_height")
+            ]
+        )
+        return any(len(each) and np.ptp(np.asarray(each, float)) > 0 for each in values)
+
+    assert sum(map(varies, drawn.axes)) >= count and Path("a.png").exists()
+    assert any(words in text.get_text().lower() for text in drawn.findobj(Text))
+
+
+def test_classes_that_no_font_can_show_are_numbered(sample, caplog, recwarn):
+    names = np.array(["\U00013000", "\U00013001"])  # hieroglyphs
+    X, y = sample.test.X[:60], names[sample.test.y[:60] % 2]
+    run = d2l.train((X, y), epochs=1, save=False)
+    figures = [d2l.plot(run, figure=name) for name in ("confusion", "templates", "predictions")]
+    for figure in *figures, d2l.predict(run, X).figure():
+        texts = " ".join(text.get_text() for text in figure.findobj(Text))
+        assert "class 1" in texts and names[0] not in texts
+    assert caplog.text.count(f"class 1 is {names[0]}") == 1 and not recwarn.list
 
 
 def test_saved_results_are_redrawn_and_overlaid(sample_run):

@@ -120,7 +120,7 @@ def test_import_rules(track):
     built_in = {"nn", "optim", "autograd", "func", "special", "requires_grad", "requires_grad_"}
     built_in |= {"softmax", "log_softmax", "logsumexp", "cross_entropy", "one_hot"}
     for path in Path(track.__file__).parent.glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for parts in (f"{prefix}{alias.name}".split(".") for alias in node.names):

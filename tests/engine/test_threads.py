@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from conftest import USUAL_THREADS, scores
+from helpers import USUAL_THREADS, scores
 from torch import nn
 
 import d2l_softmax as d2l

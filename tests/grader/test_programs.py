@@ -16,8 +16,9 @@ import nbformat
 import pieces
 import psutil
 import pytest
-from programs import CHINESE, LOOP, PLAIN, RIGHT, SPOILT, UNJUDGED, WRONG, edit
-from test_check import NUMPY, SOFTMAX
+from functions import NUMPY, SOFTMAX
+from helpers import edit
+from programs import CHINESE, LOOP, PLAIN, RIGHT, SPOILT, UNJUDGED, WRONG
 
 import d2l_softmax as d2l
 from d2l_softmax.grader.files import launch, pool
@@ -148,7 +149,7 @@ def test_gradients_cleared_before_the_step_are_named(graded):
     assert "cleared after backward() and before the step" in str(graded["cleared_late.ipynb"])
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", sorted({launch.START, "spawn"}))
 def test_a_verdict_is_the_same_alone_in_any_order_and_by_either_start(graded, start, monkeypatch):
     monkeypatch.setattr(launch, "START", start)
     names = ["both.ipynb", "own_helper.py", "fraction.ipynb", "english.py"]

@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501
 
+from helpers import edit
+
 CHINESE = """
 import torch
 from IPython import display
@@ -360,13 +362,6 @@ for epoch in range(4):
         total += loss.item()
     # end
 """
-
-
-def edit(source, *changes):
-    for old, new in zip(changes[::2], changes[1::2]):
-        assert old in source, old
-        source = source.replace(old, new)
-    return source
 
 
 STEP = "\n            W -= 0.05 * W.grad\n            b -= 0.05 * b.grad\n"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from programs import edit
+from helpers import edit
 
 import d2l_softmax as d2l
 

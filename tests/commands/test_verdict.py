@@ -310,8 +310,10 @@ def test_agreement_in_float64_with_every_extra(loss, device):
 
 @LOSSES
 def test_right_tracks_never_disagree_at_a_large_rate(loss):
-    result = d2l.compare(**QUICK, loss=loss, lr=0.7)
-    assert result.agree if loss in ("cross-entropy", "hinge") else result.agree is not False
+    """These rates are about the largest at which each loss still finishes its epochs."""
+    lr = {"cross-entropy": 0.7, "hinge": 0.7, "squared": 0.015}.get(loss, 0.1)
+    result = d2l.compare(**QUICK, loss=loss, lr=lr)
+    assert result.agree and len(result.differences["loss"]) >= 20
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from functions import ACCURACY, BOOK_SOFTMAX, ENTROPY, NUMPY, SGD, SOFTMAX, SVM
+from helpers import ROOT, edit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,59 +17,8 @@ import d2l_softmax as d2l
 import scratch
 from d2l_softmax.grader.findings import CODES
 
-SOFTMAX = """
-def softmax_loss_vectorized(W, X, y, reg):
-    N = X.shape[0]
-    s = X.dot(W)
-    s = s - s.max(axis=1, keepdims=True)
-    logp = s - np.log(np.exp(s).sum(axis=1, keepdims=True))
-    p = np.exp(logp)
-    loss = -logp[range(N), y].sum() / N + reg * np.sum(W * W)
-    p[range(N), y] -= 1
-    return loss, X.T.dot(p) / N + 2 * reg * W
-"""
-SVM = """
-def svm_loss_naive(W, X, y, reg):
-    N, loss, dW = X.shape[0], 0.0, np.zeros(W.shape)
-    for i in range(N):
-        s = X[i].dot(W)
-        for j in range(W.shape[1]):
-            margin = s[j] - s[y[i]] + 1
-            if j != y[i] and margin > 0:
-                loss += margin
-                dW[:, j] += X[i]
-                dW[:, y[i]] -= X[i]
-    return loss / N + reg * np.sum(W * W), dW / N + 2 * reg * W
-"""
-BOOK_SOFTMAX = """
-def softmax(X):
-    E = torch.exp(X - X.max(1, keepdim=True).values)
-    return E / E.sum(1, keepdim=True)
-"""
-ENTROPY = """
-def cross_entropy(y_hat, y):
-    return -torch.log(y_hat[range(len(y)), y])
-"""
-ACCURACY = """
-def accuracy(y_hat, y):
-    return float((np.argmax(y_hat, 1) == y).sum())
-"""
-SGD = """
-def sgd(params, lr, batch_size):
-    with torch.no_grad():
-        for p in params:
-            p -= lr * p.grad / batch_size
-            p.grad.zero_()
-"""
 HALF = "reg * np.sum", "0.5 * reg * np.sum", "2 * reg", "reg"
 LOG_AFTER = "-logp[range(N), y]", "-np.log(p[range(N), y])"
-
-
-def edit(source, *changes):
-    for old, new in zip(changes[::2], changes[1::2]):
-        assert old in source
-        source = source.replace(old, new)
-    return source
 
 
 def checked(source, **options):
@@ -292,7 +243,6 @@ def test_the_projects_own_functions_pass():
     assert [row.verdict for row in results] == ["pass"] * 8
 
 
-NUMPY = "import numpy as np\n"
 FILES = {
     "past": ("from past.builtins import xrange\n" + NUMPY + edit(SVM, "range", "xrange"), ""),
     "python_2": (
@@ -345,6 +295,6 @@ def test_one_function_of_a_file_from_the_command_line(python):
 
 
 def test_the_docs_list_every_code_and_no_other():
-    docs = (Path(__file__).parents[1] / "docs/check.md").read_text().partition("## Findings")[2]
+    docs = (ROOT / "docs/findings.md").read_text("utf-8")
     cells = re.findall(r"(?m)^\| (`.*?) \|", docs)
     assert set(re.findall("`(.*?)`", " ".join(cells))) == set(CODES)

@@ -4,9 +4,9 @@ import gzip
 import hashlib
 import http.server
 import io
-import multiprocessing
 import pickle
 import shutil
+import subprocess
 import sys
 import tarfile
 import threading
@@ -119,15 +119,16 @@ def test_keras_3s_cache_is_found(mirror, monkeypatch, sample):
     assert mirror.requests == 0
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
 def test_two_processes_download_at_once(mirror):
-    context = multiprocessing.get_context("fork")
-    processes = [context.Process(target=sources.read, args=["fashion-mnist"]) for _ in range(2)]
-    for process in processes:
-        process.start()
-    for process in processes:
-        process.join()
-    assert [process.exitcode for process in processes] == [0, 0] and cached() == UNPACKED
+    program = f"""
+from d2l_softmax.data import sources
+sources.SYSTEM = sources.Path.home()
+sources.IDX_SETS["fashion-mnist"].sha256 = {sources.IDX_SETS["fashion-mnist"].sha256}
+sources.read("fashion-mnist")
+"""
+    processes = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0] and cached() == UNPACKED
+    assert mirror.requests == len(UNPACKED)
 
 
 def test_a_damaged_cache_is_replaced(mirror):

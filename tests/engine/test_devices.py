@@ -1,14 +1,10 @@
 """Every command on a second device, what is said of one that cannot serve, and graph replay."""
 
-import contextlib
-from types import SimpleNamespace
-
+import graph_stand_in
 import pytest
 import second_device
 import torch
-from conftest import scores
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from helpers import scores
 
 import d2l_softmax as d2l
 from d2l_softmax.data import loaders
@@ -102,57 +98,14 @@ def test_a_sweep_on_onednn_gives_the_same_numbers(monkeypatch):
     assert results[0] == pytest.approx(results[1], rel=1e-5)
 
 
-class Recording(TorchDispatchMode):
-    """Stands in for a CUDA graph: the same operations on the same storage, with scalars frozen."""
-
-    made = []
-
-    def __init__(self):
-        super().__init__()
-        self.operations, self.undo, self.replays = [], [], 0
-        self.made.append(self)
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd"):
-            with self:
-                return op.decompose(*args, **kwargs or {})
-        if op._schema.is_mutable:
-            self.undo += [(t, t.clone()) for t in tree_leaves(args[0])]
-        out = op(*args, **kwargs or {})
-        if not op.is_view and op.namespace == "aten":
-            self.operations.append((op, args, kwargs or {}, out))
-        return out
-
-    @contextlib.contextmanager
-    def capture(self, stream):
-        with self:
-            yield
-        for tensor, value in reversed(self.undo):  # a real capture runs nothing
-            tensor.data.copy_(value)
-
-    @torch.no_grad()
-    def replay(self):
-        self.replays += 1
-        for op, args, kwargs, out in self.operations:
-            for old, new in zip(tree_leaves(out), tree_leaves(op(*args, **kwargs))):
-                if torch.is_tensor(old) and old is not new:
-                    old.data.copy_(new)
-
-
 @pytest.fixture
-def graph_device(monkeypatch):
+def graph_device():
     """CUDA where there is one, and otherwise the CPU with the stand-in."""
     if torch.cuda.is_available():
-        return "cuda"
-    stream = SimpleNamespace(wait_stream=lambda other: None)
-    stand_ins = dict(CUDAGraph=Recording, graph=Recording.capture)
-    stand_ins |= dict.fromkeys(["Stream", "current_stream"], lambda: stream)
-    stand_ins |= dict.fromkeys(["device", "stream"], contextlib.nullcontext)
-    for name, value in stand_ins.items():
-        monkeypatch.setattr(torch.cuda, name, value)
-    monkeypatch.setattr(problem, "GRAPH_DEVICES", {"cpu"})
-    Recording.made.clear()
-    return "cpu"
+        yield "cuda"
+    else:
+        with graph_stand_in.installed():
+            yield "cpu"
 
 
 def trained(name, **options):
@@ -171,7 +124,9 @@ def test_a_replayed_step_equals_the_eager_one(graph_device, name):
     torch.testing.assert_close(replayed.weight, eager.weight, atol=0 if exact else 1e-5, rtol=0)
     if exact:  # one capture a rate, and the short batch outside it
         assert scores(replayed) == scores(eager)
-        assert [graph.replays for graph in Recording.made] == [7 if name == "sweep" else 8] * 3
+        assert [graph.replays for graph in graph_stand_in.Recording.made] == [
+            7 if name == "sweep" else 8
+        ] * 3
 
 
 @pytest.mark.parametrize("fault", ["a stale rate", "a moved buffer", "warm-up kept"])
@@ -197,3 +152,12 @@ def test_compile_on_a_cpu_says_so_and_runs_eagerly(caplog):
         d2l.train(**QUICK, device="cpu")
     )
     assert "run eagerly" in caplog.text
+
+
+def test_full_precision_leaves_an_inherited_setting_inherited():
+    matmul = torch.backends.cuda.matmul
+    with torch.backends.flags(fp32_precision="tf32"):
+        with devices.full_precision():
+            assert matmul.fp32_precision == "ieee"
+        assert matmul.fp32_precision == "tf32"
+    assert matmul.fp32_precision == "none"
