@@ -24,7 +24,13 @@ def test_help_imports_nothing_heavy(python):
 def test_training_scratch_imports_no_more_than_it_needs(python):
     result = python("-X", "importtime", "-m", "d2l_softmax", "train", "--data", "sample", "--json")
     assert len(json.loads(result.stdout)["history"]) == 10
-    assert not any(name in result.stderr for name in ("torchvision", "pandas", "pyplot"))
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "torch" in imported and not imported & {"torchvision", "pandas", "matplotlib.pyplot"}
+
+
+def test_the_help_names_every_loss(run):
+    _, out, _ = run("train --help")
+    assert [name for name in scratch.LOSSES if name not in out] == []
 
 
 def test_only_the_concise_track_needs_torchs_compiler_and_the_command_puts_it_off(python):

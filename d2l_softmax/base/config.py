@@ -10,6 +10,8 @@ from .errors import InputError
 
 # For Fashion-MNIST in [0, 1]. A loss that is not listed starts from 0.01.
 LEARNING_RATES = {"cross-entropy": 0.1, "l1": 0.001}
+# One long row can upset such a loss, so the longest row limits its rate.
+UNBOUNDED_SLOPE = {"squared"}
 
 RECIPES: dict[str, dict[str, Any]] = {
     "d2l": {},
@@ -29,7 +31,11 @@ GAINS = {("d2l", None): 3, ("tuned", None): 3, ("tuned", 1): 3, ("tuned", 3): 0.
 
 @dataclass(frozen=True)
 class Config:
-    """Every setting of a run. The defaults are the book's."""
+    """Every setting of a run.
+
+    These values are the book's. Unless the user gives one, the recipe and the data may replace it:
+    see `defaults`, `learning_rate` and `rate_for_chosen_decay`.
+    """
 
     recipe: str = "d2l"
     loss: str = "cross-entropy"

@@ -155,16 +155,16 @@ def _check_arguments(net: Any, loss: Any, updater: Any, options: Json) -> None:
 
 
 def _require_what_was_stated(reference: Reference, options: Json, row: Result) -> None:
-    """The recipe is inferred, but `lr=` and `label_smoothing=` say what it should be."""
-    recipe, lr = reference.recipe, options.get("lr")
+    """The setup is inferred, but `lr=` and `label_smoothing=` say what it should be."""
+    setup, lr = reference.setup, options.get("lr")
     if options.get("label_smoothing") is not None:
-        recipe.smoothing = options["label_smoothing"]
+        setup.smoothing = options["label_smoothing"]
     if lr is not None:
-        for rule in filter(None, recipe.rules):
+        for rule in filter(None, setup.rules):
             if abs(rule.meant / lr - 1) > 1e-3 and row.verdict != "fail":
                 row.add("wrong-factor", f"the rate is {rule.meant:g}, not {lr:g}")
             rule.meant = lr
-    row.conventions = recipe.conventions()
+    row.conventions = setup.conventions()
 
 
 def _blame(error: Exception) -> str:
@@ -211,8 +211,8 @@ def _reference_optimizer(
     lr: float,
 ) -> torch.optim.Optimizer:
     """The user's optimizer if it is PyTorch's and sound, or else the SGD that was meant."""
-    rules, is_sound = reference.recipe.rules, result.row.verdict != "fail"
-    result.title = ", ".join([result.title, *reference.recipe.loss_words()])
+    rules, is_sound = reference.setup.rules, result.row.verdict != "fail"
+    result.title = ", ".join([result.title, *reference.setup.loss_words()])
     is_built_in = type(updater).__module__.startswith("torch.optim")
     if isinstance(updater, torch.optim.Optimizer) and is_built_in and (is_sound or not any(rules)):
         result.title += f", against {type(updater).__name__}"

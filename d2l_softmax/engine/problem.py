@@ -54,10 +54,13 @@ class Problem:
         self.start = W.to(self.dtype), torch.zeros(len(W), dtype=self.dtype)  # on the CPU
         self.W, self.b = (param.to(self.device) for param in self.start)
 
+        # These rows set the default rate and the limit on the loss.
         count = min(256, len(self.train))  # spread evenly, since a file may be sorted by class
         X, y = self.train[torch.arange(count) * len(self.train) // count]
-        self.some_rows = X.flatten(1).cpu()
-        first_loss, _ = LEARNERS[track](*self.start, settings).evaluate([(self.some_rows, y.cpu())])
+        self.gauge_rows = X.flatten(1).cpu()
+        first_loss, _ = LEARNERS[track](*self.start, settings).evaluate(
+            [(self.gauge_rows, y.cpu())]
+        )
         self.loss_limit = 100 * max(1, float(first_loss))  # past this, a run has diverged
         if "lr" not in usual | self.given:
             lr = config.learning_rate(settings, channels, self.curvature)
@@ -95,7 +98,7 @@ class Problem:
         self.chosen["weight_decay"] = decay
         settings = replace(self.config, weight_decay=decay)
         if "lr" not in self.given:
-            row_length = float(self.some_rows.square().sum(1).mean()) + 1
+            row_length = float(self.gauge_rows.square().sum(1).mean()) + 1
             self.chosen["lr"] = config.rate_for_chosen_decay(settings, self.curvature, row_length)
         # Other losses, and a given rate, take smaller steps and so need the usual number.
         if (
@@ -110,9 +113,9 @@ class Problem:
     @cached_property
     def curvature(self) -> float:
         """The top eigenvalue of X^T X / N, plus 1 for the bias."""
-        X, settings = self.some_rows.double(), self.config
+        X, settings = self.gauge_rows.double(), self.config
         top = float(torch.linalg.eigvalsh(X @ X.T)[-1]) / len(X)
-        if settings.loss == "squared":  # its slope has no bound, so one long row can upset it
+        if settings.loss in config.UNBOUNDED_SLOPE:
             top = max(top, self.extent[1] ** 2 / settings.batch_size / (1 - settings.momentum))
         return top + 1
 

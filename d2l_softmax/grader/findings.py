@@ -61,7 +61,7 @@ class Result:
     student: str = ""  # the file or folder that was handed in
 
     def add(self, code: str, message: str, example: Json | None = None) -> "Result":
-        assert code in CODES, code
+        assert code in CODES, f"{code} needs a verdict in findings.py"
         if all(message != finding["message"] for finding in self.findings):
             self.findings.append({"code": code, "message": message, "example": example})
         return self

@@ -68,7 +68,8 @@ def font() -> dict[str, Any]:
 def legible(names: Sequence[str], noun: str = "class") -> list[str]:
     """The names, or "class 1", "class 2", ... if no installed font has their letters."""
     files = [
-        font_manager.findfont(font_manager.FontProperties([name])) for name in font()["family"]
+        font_manager.findfont(font_manager.FontProperties(family=[name]))
+        for name in font()["family"]
     ]
     fonts = [font_manager.get_font(file) for file in files]
     letters = set("".join(map(printable, names)))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from helpers import FIXTURES
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -14,8 +15,6 @@ from pytest import approx
 import d2l_softmax as d2l
 from d2l_softmax import plots
 from d2l_softmax.engine import traces
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def train(**options):

@@ -307,8 +307,8 @@ FIGURES = {
     "calibration": (2, "share of right answers"),
     "samples": (30, "sneaker"),
     "softmax": (3, "temperature"),
-    "losses": (2, "hinge"),
-    "regularisation": (2, "reg"),
+    "losses": (2, "huber"),
+    "regularisation": (2, "weight decay"),
 }
 
 

@@ -18,7 +18,12 @@ TRIED_WORDS = 30  # from the top and from throughout, before all of a column's w
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    words: list[str]  # the different cells
+    """Each distinct cell is kept once, as a "word", even if it is a number.
+
+    So a column is parsed once per word, and its masks have one entry per word, not per row.
+    """
+
+    words: list[str]
     codes: np.ndarray  # (N,), each row's place in `words`
 
     @classmethod

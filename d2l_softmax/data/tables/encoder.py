@@ -143,11 +143,9 @@ class TableEncoder:
         said = []
         for (row, k), place in zip(shown, places):
             column, kind = table.column(features[k]), self.kinds[k]
-            wanted = "a date" if isinstance(kind, Date) else "a number"
-            if isinstance(kind, Number) and kind.unit:
-                wanted += f" in {kind.unit}"
+            assert not isinstance(kind, Category), "any cell can be a category"
             cell = column.words[column.codes[row]][:40]
-            said.append(f"{place}, {table.describe(features[k])}: {cell!r} is not {wanted}")
+            said.append(f"{place}, {table.describe(features[k])}: {cell!r} is not {kind.expected}")
         if len(faults) > len(shown):
             said.append(f"and {len(faults) - len(shown):,} more")
         raise InputError(
@@ -206,7 +204,7 @@ class TableEncoder:
                 notes["gap_words"][name] = ", ".join(map(repr, kind.gap_words))
             if isinstance(kind, Date):
                 notes["dates"][name] = _reading_of_a_date(table, j, kind)
-            elif kind.unit:
+            if isinstance(kind, Number) and kind.unit:
                 notes["units"][name] = kind.unit
         return notes
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..rows import spread
 from . import names
+from .kinds import TEXT_QUANTITIES
 from .table import Table
 
 EMPTY, AN_ID = "empty", "an id"
@@ -36,7 +37,8 @@ def _reason(table: Table, j: int) -> str | None:
     values = values[~np.isnan(values)]
     if not len(values):
         return EMPTY
-    if j in table.texts and table.texts[j].holds_dates:
+    column = table.texts.get(j)
+    if column and any(kind.suits(column, column.counts()) for kind in TEXT_QUANTITIES):
         return None
     counts = np.sort(np.unique(values, return_counts=True)[1])
     all_differ, is_text = len(counts) == len(values), table.holds_text(j)

@@ -2,6 +2,9 @@
 
 `suits` and `fit` get `counts`: how many training rows hold each of the column's words.
 `transform` gives each row a value, with NaN for a gap and infinity for a cell that it cannot read.
+
+A kind that gives a quantity also has `fill`, the value for a gap; `gap_words`, the words such as
+`Refused` that it takes for gaps; and `expected`, which ends the message "... is not".
 """
 
 import math
@@ -40,7 +43,11 @@ class Number:
     unit: str = ""
     mark: str | None = None  # the decimal mark
     gap_words: list[str] = field(default_factory=list)
-    shares: bool = False  # 95% is 0.95, though the range is not known
+    shares: bool = False  # only in older runs, which saved no range: they read 95% as 0.95
+
+    @property
+    def expected(self) -> str:
+        return f"a number in {self.unit}" if self.unit else "a number"
 
     @staticmethod
     def suits(column: Column, counts: np.ndarray) -> bool:
@@ -141,6 +148,10 @@ class Date:
     order: str | None = None  # of day and month, if the training table showed it
     gap_words: list[str] = field(default_factory=list)
 
+    @property
+    def expected(self) -> str:
+        return "a date"
+
     @staticmethod
     def suits(column: Column, counts: np.ndarray) -> bool:
         if not column.holds_dates:
@@ -221,7 +232,10 @@ class Category:
 
 
 Kind = Number | Date | Category
-KINDS: list[type[Kind]] = [Date, Number, Category]  # a column gets the first that suits it
+# Quantities that are written as text. All their cells may differ, and yet they are not ids.
+TEXT_QUANTITIES: list[type[Kind]] = [Date]
+# A column gets the first that suits it.
+KINDS: list[type[Kind]] = [*TEXT_QUANTITIES, Number, Category]
 
 
 def _usual_unit(column: Column, counts: np.ndarray) -> str:

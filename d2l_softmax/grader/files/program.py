@@ -98,8 +98,8 @@ class Program:
         if not trained:
             return
         progress.judged, found = True, Result("", TRAINING)
-        recipes = epochs.judge(trained, found, str(submission.path), patches.loaded_rows())
-        is_plain = all(recipe.is_plain_cross_entropy for recipe in recipes)
+        setups = epochs.judge(trained, found, str(submission.path), patches.loaded_rows())
+        is_plain = all(setup.is_plain_cross_entropy for setup in setups)
         self.loss_is_known = is_plain and not OF_THE_LOSS & set(found.codes)
         if not (patches.rows_repeat() and not trained[0].origin.served):
             self.metrics.training_rows.update(*(served.origin.rows for served in trained))

@@ -11,13 +11,13 @@ from . import extremes, formulas
 from .calling import Subject, parameters, subjects, to_array
 from .fitting import all_close, example
 from .formulas import Formulas
-from .kind import Kind, Probe, Results, one_hot, score_probes
+from .kind import FunctionKind, Probe, Results, one_hot, score_probes
 
 LOGIT_NAMES = {"logits", "logit", "scores", "o", "z"}
 CLIPPED = "tiny probabilities are clipped or padded"
 
 
-class Softmax(Kind):
+class Softmax(FunctionKind):
     reduces_rows = True
 
     def inputs(self, probe: Probe) -> Probe:
@@ -27,7 +27,7 @@ class Softmax(Kind):
         return [to_array(self.subject(**inputs))]
 
     def formulas(self, probe: Probe) -> list[Formulas]:
-        return [formulas.softmax_function(probe["S"])]
+        return [formulas.known_softmax_functions(probe["S"])]
 
     def examine_further(self, result: Result) -> None:
         if result.findings:
@@ -39,7 +39,7 @@ class Softmax(Kind):
             result.add("clipped", CLIPPED, example([inputs], expected, got))
 
 
-class TakesLabels(Kind):
+class TakesLabels(FunctionKind):
     """A function of predictions and labels, which may be one-hot rows."""
 
     def __init__(self, subject: Subject, one_hot_labels: bool) -> None:
@@ -49,7 +49,7 @@ class TakesLabels(Kind):
             self.words.append("one-hot labels")
 
     @classmethod
-    def conventions(cls, function: Any) -> Iterator[Kind]:
+    def conventions(cls, function: Any) -> Iterator[FunctionKind]:
         return itertools.starmap(cls, itertools.product(subjects(function), (False, True)))
 
     def arguments(self, y_hat: np.ndarray, y: np.ndarray) -> Probe:
@@ -143,7 +143,7 @@ class Accuracy(TakesLabels):
         return [formulas.counts(probe["S"], probe["y"], self.UNITS[self.unit])]
 
 
-def require_autograd(way: Kind, result: Result) -> None:
+def require_autograd(way: FunctionKind, result: Result) -> None:
     """The book's loop calls backward() through softmax and cross_entropy."""
     subject = way.subject
     if subject.library == "NumPy" or subject.changed:

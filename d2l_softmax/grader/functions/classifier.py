@@ -9,12 +9,12 @@ from ..findings import Stop
 from . import formulas
 from .calling import Subject, to_array
 from .formulas import Formulas
-from .kind import Kind, Probe, Results, linear_probes
+from .kind import FunctionKind, Probe, Results, linear_probes
 
 STEPS, BATCH_SIZE, REG = 6, 9, 0.7
 
 
-class Method(Kind):
+class Method(FunctionKind):
     """Its subject is the class. In 2015's layout, W and X are transposed."""
 
     def __init__(self, subject: Subject, transposed: bool) -> None:
@@ -22,7 +22,7 @@ class Method(Kind):
         self.transposed = transposed
 
     @classmethod
-    def conventions(cls, function: Any) -> Iterator[Kind]:
+    def conventions(cls, function: Any) -> Iterator[FunctionKind]:
         return (cls(Subject(function, "NumPy"), transposed) for transposed in (False, True))
 
     def turned(self, matrix: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ from . import extremes, formulas, penalty
 from .calling import Subject, pair, subjects, to_array
 from .fitting import all_close, close, example
 from .formulas import Formulas
-from .kind import Kind, Probe, Results, first_rows, linear_probes, one_hot
+from .kind import FunctionKind, Probe, Results, first_rows, linear_probes, one_hot
 
 Table = Callable[[np.ndarray, np.ndarray], Formulas]  # of scores and one-hot labels
 SOFTMAX = formulas.softmax_losses, formulas.softmax_slopes
@@ -20,7 +20,7 @@ REGS = 1.0, 0.7, 2.5, 900.0  # for each probe
 LAST = "last-example", "comes from the last example alone: the loop assigns where it should add"
 
 
-class LinearLoss(Kind):
+class LinearLoss(FunctionKind):
     """The data term is judged at reg = 0, and then what a penalty adds to it."""
 
     parts = {"the loss": "wrong-loss", "the gradient": "wrong-gradient"}
@@ -33,7 +33,7 @@ class LinearLoss(Kind):
             self.words.append("the 2015 layout, W (C, D) and X (D, N)")
 
     @classmethod
-    def conventions(cls, function: Any) -> Iterator[Kind]:
+    def conventions(cls, function: Any) -> Iterator[FunctionKind]:
         return itertools.starmap(cls, itertools.product(subjects(function), (False, True)))
 
     def turned(self, value: Any) -> Any:
@@ -130,7 +130,7 @@ class SoftmaxLoss(LinearLoss):
         extremes.probe(with_scores, result)
 
 
-class Layer(Kind):
+class Layer(FunctionKind):
     parts = {"the loss": "wrong-value", "the gradient": "wrong-value"}
     tables: ClassVar[tuple[Table, Table]]
 

@@ -12,9 +12,9 @@ import numpy as np
 from ..findings import COURSE, KINDS, UNEXPLAINED, Result
 from . import book, classifier, course, update
 from .calling import parameters
-from .kind import Kind, examine
+from .kind import FunctionKind, examine
 
-BY_NAME: dict[str, type[Kind]] = {
+BY_NAME: dict[str, type[FunctionKind]] = {
     "softmax_loss": course.SoftmaxLoss,
     "svm_loss": course.SvmLoss,
     "softmax": book.Softmax,
@@ -24,7 +24,10 @@ BY_NAME: dict[str, type[Kind]] = {
     "LinearClassifier.train": classifier.Train,
     "LinearClassifier.predict": classifier.Predict,
 }
-LAYERS: dict[str, type[Kind]] = {"softmax_loss": course.SoftmaxLayer, "svm_loss": course.SvmLayer}
+LAYERS: dict[str, type[FunctionKind]] = {
+    "softmax_loss": course.SoftmaxLayer,
+    "svm_loss": course.SvmLayer,
+}
 NAMES = {
     "sgd": "sgd",
     "accuracy": "acc(uracy)?(?![a-z])",

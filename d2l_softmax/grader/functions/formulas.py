@@ -1,5 +1,8 @@
 """The right formulas in NumPy, each followed by the ways in which people get it wrong.
 
+Each function that returns `Formulas` gives a table: the right values, whose cause is None, and then
+the values of each mistake. A cause is a code, which findings.py must list, and a message.
+
 They share no code with the tracks, and need no torch. Scores S and one-hot labels Y are (N, C).
 """
 
@@ -34,7 +37,9 @@ def softmax(S: np.ndarray, axis: int | None = 1) -> np.ndarray:
     return np.exp(log_softmax(S, axis))
 
 
-def probabilities(S: np.ndarray) -> Formulas:
+def known_softmaxes(S: np.ndarray) -> Formulas:
+    """A mistake that is added here is also found inside a loss or a gradient."""
+
     def across_columns(per_row: np.ndarray) -> np.ndarray:
         """Shape (N,) broadcasts along the classes. That is possible only where N equals C."""
         return np.resize(per_row, S.shape[1])
@@ -63,11 +68,12 @@ def logits(X: np.ndarray, W: np.ndarray, b: np.ndarray) -> Formulas:
     ]
 
 
-def softmax_function(S: np.ndarray) -> Formulas:
+def known_softmax_functions(S: np.ndarray) -> Formulas:
+    """`known_softmaxes`, and the mistakes that are looked for only in a softmax of its own."""
     Z = S - S.max(1, keepdims=True)
     E = np.exp(Z)
     return [
-        *probabilities(S),
+        *known_softmaxes(S),
         (AXIS, E / E.sum(0)),
         (WHOLE, E / E.sum()),
         (NO_EXP, Z / Z.sum(1, keepdims=True)),
@@ -85,7 +91,7 @@ def softmax_function(S: np.ndarray) -> Formulas:
 def softmax_losses(S: np.ndarray, Y: np.ndarray) -> Formulas:
     """One loss per example."""
     right = -(Y * log_softmax(S)).sum(1)
-    wrong = [(cause, -(Y * np.log(P)).sum(1)) for cause, P in probabilities(S)[1:]]
+    wrong = [(cause, -(Y * np.log(P)).sum(1)) for cause, P in known_softmaxes(S)[1:]]
     every = "all-classes", "sums -log p over every class instead of taking the true class's"
     return [
         (None, right),
@@ -113,7 +119,7 @@ def softmax_slopes(S: np.ndarray, Y: np.ndarray) -> Formulas:
     P = softmax(S)
     outer = softmax(P) - Y
     return [
-        *((cause, Q - Y) for cause, Q in probabilities(S)),
+        *((cause, Q - Y) for cause, Q in known_softmaxes(S)),
         (TWICE, P * (outer - (P * outer).sum(1, keepdims=True))),
         (
             (

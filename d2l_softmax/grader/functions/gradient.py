@@ -6,13 +6,13 @@ from ..findings import Result, Stop
 from . import extremes, formulas
 from .calling import to_array
 from .formulas import Formulas
-from .kind import Kind, Probe, Results, linear_probes, one_hot
+from .kind import FunctionKind, Probe, Results, linear_probes, one_hot
 
 ALL_SUMMED = "wrong-axis", "sums over the classes too, which gives 0: sum over the examples alone"
 NO_BIAS = "missing-bias", "comes from logits that leave out the bias"
 
 
-class Gradient(Kind):
+class Gradient(FunctionKind):
     parts = {"the loss": "wrong-loss", "dW": "wrong-gradient", "db": "wrong-gradient"}
     reduces_rows = True
 

@@ -45,8 +45,11 @@ def one_hot(y: np.ndarray, classes: int) -> np.ndarray:
     return np.eye(classes)[y]
 
 
-class Kind(ABC):
-    """A kind of function. An instance is one learner's function under one convention."""
+class FunctionKind(ABC):
+    """A subclass is a job that a function may have, such as softmax.
+
+    An instance, called a `way`, is one learner's function with one way of calling it.
+    """
 
     # What it returns: each part's name, and the code for a wrong value with no known cause.
     parts: ClassVar[dict[str, str]] = {"the result": "wrong-value"}
@@ -57,7 +60,7 @@ class Kind(ABC):
         self.words: list[str] = []  # for the convention
 
     @classmethod
-    def conventions(cls, function: Any) -> Iterator["Kind"]:
+    def conventions(cls, function: Any) -> Iterator["FunctionKind"]:
         """The ways in which it may be meant to be called, the likeliest first."""
         return map(cls, subjects(function))
 
@@ -92,10 +95,10 @@ class Kind(ABC):
         return inputs, expected, extremes.outputs(lambda: self.call(inputs), expected)
 
 
-def examine(kind: type[Kind], function: Any, result: Result) -> Kind | None:
+def examine(kind: type[FunctionKind], function: Any, result: Result) -> FunctionKind | None:
     """Add the findings, and give the convention under which the function runs."""
 
-    def run(way: Kind) -> list[Results]:
+    def run(way: FunctionKind) -> list[Results]:
         return [way.call(way.inputs(probe)) for probe in way.probes()]
 
     try:
@@ -116,7 +119,7 @@ def examine(kind: type[Kind], function: Any, result: Result) -> Kind | None:
     return way
 
 
-def _report(way: Kind, probes: list[Probe], got: list[Results], result: Result) -> None:
+def _report(way: FunctionKind, probes: list[Probe], got: list[Results], result: Result) -> None:
     inputs, sizes = list(map(way.inputs, probes)), list(map(way.sizes, probes))
     tables = [formulas.across(list(table)) for table in zip(*map(way.formulas, probes))]
     for (part, code), values, table in zip(way.parts.items(), zip(*got), tables):
@@ -136,7 +139,7 @@ def _unexplained(code: str, got: Sequence[np.ndarray], expected: Sequence[Any]) 
     return code, "does not match, and no usual mistake fits the numbers"
 
 
-def _lacks_keepdims(kind: type[Kind], function: Any) -> bool:
+def _lacks_keepdims(kind: type[FunctionKind], function: Any) -> bool:
     """Without it a function raises, unless there are as many examples as classes."""
     for way in kind.conventions(function):
         probe, found = way.probes()[0], Result("", None)

@@ -9,7 +9,7 @@ from ..findings import Result, Stop
 from . import formulas
 from .calling import Subject, is_empty, pair, parameters, subjects, to_array
 from .formulas import Formulas
-from .kind import Kind, Probe, Results
+from .kind import FunctionKind, Probe, Results
 
 START = [np.array([[1.0, 2, 3], [4, 5, 6]]), np.array([0.5, -1])]
 GRADS = [np.array([[2.0, -4, 6], [1, 0, -3]]), np.array([8.0, 3])]
@@ -21,7 +21,7 @@ class WithGrad(np.ndarray):
     grad: np.ndarray
 
 
-class Sgd(Kind):
+class Sgd(FunctionKind):
     """sgd(params, lr, batch_size), perhaps with `grads` second or with no batch size."""
 
     parts = {"the change in the parameters": "wrong-value"}
@@ -38,7 +38,7 @@ class Sgd(Kind):
             self.words.append("no batch size: the gradient is a mean")
 
     @classmethod
-    def conventions(cls, function: Any) -> Iterator[Kind]:
+    def conventions(cls, function: Any) -> Iterator[FunctionKind]:
         """`.grad` is torch's, so torch goes first unless the gradients are passed in."""
         if is_empty(function):
             raise Stop("todo", "it is not written yet")
@@ -88,7 +88,7 @@ class Sgd(Kind):
             result.add("grad-not-cleared", words)
 
 
-class CourseSgd(Kind):
+class CourseSgd(FunctionKind):
     """(w, dw, config) -> (the next w, config). It may change w in place."""
 
     parts = {"the change in w": "wrong-value"}

@@ -105,7 +105,7 @@ def _logits(track: ModuleType, case: Case) -> Readings:
 @probe("model.softmax", only="scratch")
 def softmax(track: ModuleType, case: Case) -> Readings:
     P = track.softmax(*case.tensors("O"))
-    yield Reading("softmax", P, formulas.softmax_function(case.O))
+    yield Reading("softmax", P, formulas.known_softmax_functions(case.O))
 
 
 @probe("model.log_softmax", only="scratch")

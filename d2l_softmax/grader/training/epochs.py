@@ -8,8 +8,8 @@ import torch
 
 from ..findings import Result
 from . import learning
+from .inference import Findings, Setup, infer
 from .passes import Pass
-from .recipe import Findings, Recipe, infer
 from .steps import WEIGHT, Step
 
 MOST_MODELS = 8  # judged in one statement
@@ -40,8 +40,8 @@ def meant_to_train(passes: Sequence[Pass], raised: bool, says_it_trains: bool) -
 
 def judge(
     passes: Sequence[Pass], result: Result, main: str, known: learning.Data | None
-) -> list[Recipe]:
-    """Add the findings of some passes that were meant to train, and give each model's recipe."""
+) -> list[Setup]:
+    """Add the findings of some passes that were meant to train, and give each model's setup."""
     at_the_loop = Findings(result, passes[0], main)
     if passes[0].taken == 1 < passes[0].batches:
         words = "each epoch ends after one batch: is a return indented too far?"
@@ -49,15 +49,15 @@ def judge(
     if any(served.origin.held_out and served.moved for served in passes):
         at_the_loop.add("wrong-batch", "it trains on the test set", [])
 
-    recipes = []
+    setups = []
     for epochs in list(_models(passes))[:MOST_MODELS]:
         findings = Findings(result, epochs[0], main)
-        recipes.append(infer(epochs[0], findings))
+        setups.append(infer(epochs[0], findings))
         if result.verdict != "fail":  # a named mistake says more than the general test can
-            learning.judge(epochs, recipes[-1], findings, known)
-        for words in recipes[-1].conventions():
+            learning.judge(epochs, setups[-1], findings, known)
+        for words in setups[-1].conventions():
             result.note(words)
-    return recipes
+    return setups
 
 
 def judge_test_inputs(passes: Sequence[Pass], result: Result, main: str) -> None:

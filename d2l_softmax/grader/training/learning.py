@@ -2,7 +2,7 @@
 
 A deep net starts slowly, so it is not raced against a linear model. The question is split in two:
 whether the inputs that reach the net still tell the labels, and whether its last layer learns from
-its own inputs as PyTorch's would with the same recipe.
+its own inputs as PyTorch's would with the same setup.
 """
 
 import math
@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .forward import root
+from .inference import Findings, Setup
 from .passes import Pass
-from .recipe import Findings, Recipe
 from .steps import BIAS, WEIGHT, Step
 from .update_check import mean_gradient
 
@@ -33,7 +33,7 @@ NOT_AS_PYTORCH = "it does not learn as PyTorch does from the same batches"
 
 
 def judge(
-    epochs: Sequence[Pass], recipe: Recipe, findings: Findings, known: Data | None = None
+    epochs: Sequence[Pass], setup: Setup, findings: Findings, known: Data | None = None
 ) -> None:
     """`known` is the data set that the program loaded, if it loaded ours."""
     steps = [step for epoch in epochs for step in epoch.steps]
@@ -45,9 +45,9 @@ def judge(
         findings.add("infinite-loss", f"the loss turns infinite at step {step}: {cause}", ["loss"])
     elif words := _spoilt_inputs(steps, known, losses):
         findings.add("does-not-learn", f"{NOT_AS_PYTORCH}: {words}", ["first use"])
-    elif words := _restarts(epochs) or _falls_short(epochs, recipe, losses):
+    elif words := _restarts(epochs) or _falls_short(epochs, setup, losses):
         findings.add("does-not-learn", f"{NOT_AS_PYTORCH}: {words}", [])
-    elif words := _useless_recipe(epochs[0], steps, losses):
+    elif words := _useless_setup(epochs[0], steps, losses):
         findings.add("learns-nothing", words)
 
 
@@ -141,7 +141,7 @@ def _restarts(epochs: Sequence[Pass]) -> str | None:
     return None
 
 
-def _falls_short(epochs: Sequence[Pass], recipe: Recipe, losses: Tensor) -> str | None:
+def _falls_short(epochs: Sequence[Pass], setup: Setup, losses: Tensor) -> str | None:
     steps = [step for epoch in epochs for step in epoch.steps]
     start = _last_layer(steps[0])
     if start is None or len(steps) < 4 or not _is_only_that_layer(steps[-1]):
@@ -149,7 +149,7 @@ def _falls_short(epochs: Sequence[Pass], recipe: Recipe, losses: Tensor) -> str 
     at_the_start = torch.stack(
         [_true_loss(_features(step) @ start[0] + start[1], step) for step in steps]
     )
-    theirs = _replay(epochs, recipe, *start)
+    theirs = _replay(epochs, setup, *start)
     late = slice(len(steps) // 2, None)
     if not (theirs[late] < at_the_start[late]).all():  # at a wild rate, right runs part ways too
         return None
@@ -158,7 +158,7 @@ def _falls_short(epochs: Sequence[Pass], recipe: Recipe, losses: Tensor) -> str 
     )
     if before - reference < CLEAR_FALL or before - own >= ENOUGH_FALL * (before - reference):
         return None
-    if own > before and not recipe.last_layer:  # its steps are wilder than our guess at them
+    if own > before and not setup.last_layer:  # its steps are wilder than our guess at them
         return None
     return (
         f"over {len(steps)} steps its loss goes from {before:.3g} to {own:.3g}, "
@@ -193,10 +193,10 @@ def _is_only_that_layer(step: Step) -> bool:
 
 
 @torch.enable_grad()
-def _replay(epochs: Sequence[Pass], recipe: Recipe, W: Tensor, b: Tensor) -> Tensor:
+def _replay(epochs: Sequence[Pass], setup: Setup, W: Tensor, b: Tensor) -> Tensor:
     """PyTorch's true loss at each step, training the last layer on the learner's inputs to it."""
     W, b = W.clone().requires_grad_(), b.clone().requires_grad_()
-    optimizer, losses = _optimizer(epochs[0], recipe, [W, b]), []
+    optimizer, losses = _optimizer(epochs[0], setup, [W, b]), []
     first_rate, first_pace = optimizer.param_groups[0]["lr"], _pace(epochs[0])
     for epoch in epochs:
         # Our epochs are a few steps long, so a schedule that was not kept would look like a fault.
@@ -205,7 +205,7 @@ def _replay(epochs: Sequence[Pass], recipe: Recipe, W: Tensor, b: Tensor) -> Ten
         for step in epoch.steps:
             O = _features(step) @ W + b
             losses.append(_true_loss(O, step))
-            recipe.mean_loss(O, step.y.cpu()).backward()
+            setup.mean_loss(O, step.y.cpu()).backward()
             gathered += 1
             if _takes_a_step(step, epoch):
                 for param in W, b:
@@ -225,8 +225,8 @@ def _takes_a_step(step: Step, epoch: Pass) -> bool:
     return any(param.moved or param.change is None for param in step.parameters)
 
 
-def _optimizer(epoch: Pass, recipe: Recipe, params: list[Tensor]) -> torch.optim.Optimizer:
-    if rule := recipe.last_layer:
+def _optimizer(epoch: Pass, setup: Setup, params: list[Tensor]) -> torch.optim.Optimizer:
+    if rule := setup.last_layer:
         decay = max(0, rule.shrink / rule.rate)
         return torch.optim.SGD(params, rule.rate, max(0, rule.momentum), weight_decay=decay)
     step = _first_moving_step(epoch)
@@ -267,10 +267,10 @@ def step_length(step: Step) -> float:
     return float((weight.change.norm().cpu() / gradient.norm()).nan_to_num(0.0, 0.0))
 
 
-# The recipe itself
+# The setup itself
 
 
-def _useless_recipe(first_epoch: Pass, steps: list[Step], losses: Tensor) -> str | None:
+def _useless_setup(first_epoch: Pass, steps: list[Step], losses: Tensor) -> str | None:
     """With these settings PyTorch would learn nothing either."""
     step = _first_moving_step(first_epoch)
     weight = step.parameter(WEIGHT)

@@ -19,9 +19,9 @@ from ...tracks import concise
 from ..findings import Result, Stop
 from . import learning
 from .forward import Forward, Forwards
+from .inference import Findings, Setup, infer
 from .loss_check import solve
 from .passes import Origin
-from .recipe import Findings, Recipe, infer
 from .same_point import SamePoint, unjudged
 from .watching import Watcher
 
@@ -80,13 +80,13 @@ class Network:
 
 @dataclass
 class Reference:
-    """The user's recipe, in PyTorch's parts."""
+    """The user's setup, in PyTorch's parts."""
 
-    recipe: Recipe
+    setup: Setup
     penalties: list[list[float]]  # for each parameter p: the factors of sum(p^2) / 2 and sum(|p|)
 
     def loss(self, O: Tensor, y: Tensor, params: list[Tensor]) -> Tensor:
-        loss = self.recipe.mean_loss(O, y)
+        loss = self.setup.mean_loss(O, y)
         for param, (squares, sizes) in zip(params, self.penalties):
             loss = loss + squares * param.square().sum() / 2 + sizes * param.abs().sum()
         return loss
@@ -165,27 +165,27 @@ class Pieces:
 
         [served] = watcher.passes
         findings = Findings(result, served, None)
-        recipe = infer(served, findings)
+        setup = infer(served, findings)
         if result.verdict != "fail":
-            learning.judge([served], recipe, findings)
-        self._find_reduction(recipe, values.numel() > 1, is_sound=result.verdict != "fail")
-        reference = Reference(recipe, [])
-        if recipe.penalised:
-            reference.penalties = self._fit_penalties(*first, recipe)
+            learning.judge([served], setup, findings)
+        self._find_reduction(setup, values.numel() > 1, is_sound=result.verdict != "fail")
+        reference = Reference(setup, [])
+        if setup.penalised:
+            reference.penalties = self._fit_penalties(*first, setup)
         return reference
 
-    def _find_reduction(self, recipe: Recipe, one_an_example: bool, is_sound: bool) -> None:
+    def _find_reduction(self, setup: Setup, one_an_example: bool, is_sound: bool) -> None:
         """`take_step` sums the examples' losses for a function, and averages for an optimizer."""
-        N, scale = self.batch_size, abs(recipe.scale)
+        N, scale = self.batch_size, abs(setup.scale)
         self.sums = not one_an_example and scale > N**0.5
         is_summed = self.sums or (one_an_example and callable(self.updater))
         if is_sound:
             self.factor = float(f"{scale / N if is_summed else scale:.6g}")
 
-    def _fit_penalties(self, X: Tensor, y: Tensor, recipe: Recipe) -> list[list[float]]:
+    def _fit_penalties(self, X: Tensor, y: Tensor, setup: Setup) -> list[list[float]]:
         out, O = self.network.run(X)
         params = leaves(O)
-        extra = self.mean_loss(self.loss(out, y), y) - recipe.mean_loss(O, y)
+        extra = self.mean_loss(self.loss(out, y), y) - setup.mean_loss(O, y)
         grads = torch.autograd.grad(extra, params, materialize_grads=True)
         values = [param.detach() for param in params]
         return [solve([grad], [value], [value.sign()])[0] for grad, value in zip(grads, values)]
@@ -196,7 +196,7 @@ class Own(NetLearner):
 
     def __init__(self, pieces: Pieces, reference: Reference, agreement: Agreement) -> None:
         super().__init__(pieces.network, reference)
-        self.pieces, rules = pieces, reference.recipe.rules
+        self.pieces, rules = pieces, reference.setup.rules
         self.judge = SamePoint(agreement, judges_the_update=all(rules))
         # Rate, momentum, shrink and power, for each entry of the flat parameters:
         rows = [(r.meant, r.momentum, r.shrink, r.power) if r else (0, 0, 0, 0) for r in rules]

@@ -18,7 +18,7 @@ from .forward import PRODUCTS
 from .passes import Callers, Origin, Pass
 from .sites import own_sites
 from .steps import OptimizerCall, Step, as_labels, tensors_in
-from .unserved import Finder
+from .without_loader import Finder
 
 DIFFERENTIATIONS = {"backward", "grad"}
 ELEMENTWISE = {"sub", "div", "sub_", "div_", "__isub__", "__itruediv__", "true_divide"}

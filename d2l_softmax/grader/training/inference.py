@@ -27,7 +27,9 @@ SITES = {
 
 
 @dataclass
-class Recipe:
+class Setup:
+    """How the learner trains: the loss and the update rules, as inferred from their steps."""
+
     scale: float = 1  # what backward() is called on, over the mean loss of a full batch
     smoothing: float = 0
     class_weights: Tensor | None = None  # (C,), with a mean of 1
@@ -90,14 +92,14 @@ class Findings:
             self.result.add(code, f"{where}: {words}" if where else words)
 
 
-def infer(served: Pass, findings: Findings) -> Recipe:
+def infer(served: Pass, findings: Findings) -> Setup:
     steps = _sound_steps(served.steps)
-    recipe, scales = _infer_loss(steps, findings)
+    setup, scales = _infer_loss(steps, findings)
     histories = list(zip(*(step.parameters for step in steps)))
-    recipe.rules = [None] * len(histories)
+    setup.rules = [None] * len(histories)
     if not any(param.moved for history in histories for param in history):
         _say_why_nothing_moves(steps[0], findings)
-        return recipe
+        return setup
 
     without_effect = []
     for k, parameters in enumerate(histories):
@@ -111,14 +113,14 @@ def infer(served: Pass, findings: Findings) -> Recipe:
         elif all(scales):
             call, rates = steps[0].optimizer_call, served.callers.stated_rates
             history = History.of(steps, parameters, scales)
-            recipe.rules[k] = update_check.judge(history, call, rates, findings.add)
+            setup.rules[k] = update_check.judge(history, call, rates, findings.add)
             if first.name == WEIGHT:
-                recipe.last_layer = recipe.rules[k]
-    _require_one_rate(steps[0], recipe.rules, findings)
+                setup.last_layer = setup.rules[k]
+    _require_one_rate(steps[0], setup.rules, findings)
     _require_gradients(steps[0], findings)
     for k in without_effect:
-        recipe.rules[k] = next(filter(None, recipe.rules), None)
-    return recipe
+        setup.rules[k] = next(filter(None, setup.rules), None)
+    return setup
 
 
 def _sound_steps(steps: list[Step]) -> list[Step]:
@@ -135,26 +137,26 @@ def _sound_steps(steps: list[Step]) -> list[Step]:
     return sound
 
 
-def _infer_loss(steps: list[Step], findings: Findings) -> tuple[Recipe, list[float]]:
-    """The recipe's loss, and what each step's mean loss was multiplied by."""
+def _infer_loss(steps: list[Step], findings: Findings) -> tuple[Setup, list[float]]:
+    """The setup's loss, and what each step's mean loss was multiplied by."""
     forms = [loss_check.loss_form(step) for step in steps]
     # At zero weights the forms look alike, so a later step tells more.
     last = max(k for k, step in enumerate(steps) if len(step.y) == len(steps[0].y))
-    recipe = Recipe(forms[last].scale, forms[last].smoothing, penalised=steps[0].penalised)
+    setup = Setup(forms[last].scale, forms[last].smoothing, penalised=steps[0].penalised)
     scales = [
-        form.scale if form.smoothing else form.scale / (1 - recipe.smoothing) for form in forms
+        form.scale if form.smoothing else form.scale / (1 - setup.smoothing) for form in forms
     ]
     mistakes = [form.mistake for form in forms if form.mistake]
     if mistakes:
         findings.add(mistakes[-1].code, mistakes[-1].words, [mistakes[-1].site])
     elif any(form.row_weights is not None for form in forms):
-        scales = _infer_class_weights(recipe, steps, forms)
+        scales = _infer_class_weights(setup, steps, forms)
     elif words := loss_check.wrong_value(steps[last], forms[last]):
         findings.add("wrong-loss", words, ["loss"])
-    return recipe, scales
+    return setup, scales
 
 
-def _infer_class_weights(recipe: Recipe, steps: list[Step], forms: list[LossForm]) -> list[float]:
+def _infer_class_weights(setup: Setup, steps: list[Step], forms: list[LossForm]) -> list[float]:
     """A batch may lack a class, so each adds the weights of its own to those known so far."""
     weights, factors = torch.full([steps[0].forward.classes], torch.nan).double(), []
     for step, form in zip(steps, forms):
@@ -163,12 +165,12 @@ def _infer_class_weights(recipe: Recipe, steps: list[Step], forms: list[LossForm
         factors.append(float((own / weights[y]).nanmedian().nan_to_num(1.0)))
         weights[y] = own.double() / factors[-1]
     mean = float(weights.nanmean())
-    recipe.class_weights = (weights / mean).nan_to_num(1.0)
+    setup.class_weights = (weights / mean).nan_to_num(1.0)
     full = [k for k, step in enumerate(steps) if len(step.y) == len(steps[0].y)]
-    recipe.by_total_weight = all(abs(forms[k].scale - 1) < 1e-4 for k in full)
-    if recipe.by_total_weight:
+    setup.by_total_weight = all(abs(forms[k].scale - 1) < 1e-4 for k in full)
+    if setup.by_total_weight:
         return [form.scale for form in forms]
-    recipe.scale = mean * factors[0]
+    setup.scale = mean * factors[0]
     return [mean * factor for factor in factors]
 
 
