@@ -32,7 +32,8 @@ def comparison(
     loss_axes, accuracy_axes, ax = figure.subplots(1, 3, width_ratios=[1, 1, 1.25])
     groups = {name: [history] for name, history in histories.items()}
     handles = draw_curves(loss_axes, accuracy_axes, groups, log, coinciding=True)
-    accuracy_axes.legend(handles=handles, frameon=False, loc="lower right")
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16)}  # a name may carry a long note
+    accuracy_axes.legend(handles=handles, frameon=False, fontsize=9, **below)
     _draw_differences(ax, differences, tolerances or {})
     ax.set_title(verdict, fontsize=9.5, loc="right")
     return figure
