@@ -77,6 +77,8 @@ class TrainedModel(Trace):
 
     def batched_logits(self, X: np.ndarray, device: devices.Device) -> Iterator[Tensor]:
         speed.keep_heap()
+        if device == "auto" and len(X) * self.weight.numel() < devices.LARGE_JOB:
+            device = "cpu"
         device, dtype = devices.choose(device, self.weight.dtype), self.weight.dtype
         model = scratch.Model(self.weight.to(device), self.bias.to(device))
         unlabelled = Split(X, np.zeros(len(X), np.int64), one_hot=self.encoder.one_hot)
