@@ -1,16 +1,20 @@
 """Default training on tables beside scikit-learn's LogisticRegressionCV, on the same splits.
 
-    python benchmarks/tables.py FILE LABEL [FILE LABEL ...]
+    python benchmarks/tables.py [FILE LABEL ...]
 
+With no arguments it takes the four tables that come with scikit-learn.
 Both sides get the columns as this project reads them, and neither time includes reading.
 """
 
 import logging
 import sys
+import tempfile
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
+from sklearn import datasets
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
@@ -48,10 +52,17 @@ def both_sides(file, label, seed):
     )
 
 
-def main():
+def bundled_tables(folder):
+    for name in "iris", "wine", "breast_cancer", "digits":
+        file = Path(folder, f"{name}.csv")
+        getattr(datasets, f"load_{name}")(as_frame=True).frame.to_csv(file, index=False)
+        yield file, "target"
+
+
+def main(folder):
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    tables = list(zip(sys.argv[1::2], sys.argv[2::2]))
+    tables = list(zip(sys.argv[1::2], sys.argv[2::2])) or list(bundled_tables(folder))
     both_sides(*tables[0], seed=0)  # to import everything
     results = []
     for file, label in tables:
@@ -60,7 +71,11 @@ def main():
         except ValueError as error:
             print(f"{file}: left out ({str(error)[:80]})")
             continue
-        print(file, *(f"{ours:.4f} / {theirs:.4f}" for ours, theirs in results[-1]), sep="  ")
+        print(
+            Path(file).name,
+            *(f"{ours:.4f} / {theirs:.4f}" for ours, theirs in results[-1]),
+            sep="  ",
+        )
     accuracy, loss, seconds = np.transpose(results, (1, 2, 0))
     print(f"{len(results)} tables, here / scikit-learn")
     print("mean accuracy {:.4f} / {:.4f}".format(*accuracy.mean(1)))
@@ -71,4 +86,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(folder)

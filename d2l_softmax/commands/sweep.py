@@ -14,7 +14,7 @@ from ..base.report import Json, Progress, Table, dumps
 from ..engine import threads
 from ..engine.fit import Training, score
 from ..engine.learners import Scratch
-from ..engine.problem import Plan, Problem
+from ..engine.problem import Problem, Workload
 from ..engine.stack import Stack
 from ..runs import Run
 from ..runs.report import Outcome
@@ -163,8 +163,8 @@ def sweep(
     if options.get("validation") is None and options.get("recipe") != "cs231n":
         options["validation"] = 0.1
     destination = Destination(out, "sweep", save)
-    plan = Plan(models=points, may_replay=True)
-    problem = Problem(data, plan, batch_size=min(sizes, default=None), **options)
+    workload = Workload(models=points, may_replay=True)
+    problem = Problem(data, workload, batch_size=min(sizes, default=None), **options)
     usual = problem.config
     decays = [2 * value for value in regs] or decays
     rate = usual.lr

@@ -23,7 +23,7 @@ SOURCE_OPTIONS = "test_data", *READING_OPTIONS
 
 
 @dataclass(frozen=True)
-class Plan:
+class Workload:
     """What a command will train."""
 
     track: str = "scratch"  # it measures the starting loss, so that the other is not needed
@@ -31,11 +31,13 @@ class Plan:
     may_replay: bool = False  # whether its steps may be replayed as CUDA graphs
 
 
-ONE_MODEL = Plan()
+ONE_MODEL = Workload()
 
 
 class Problem:
-    def __init__(self, data: object = None, plan: Plan = ONE_MODEL, /, **options: object) -> None:
+    def __init__(
+        self, data: object = None, workload: Workload = ONE_MODEL, /, **options: object
+    ) -> None:
         device = str(options.pop("device", "auto"))
         source: Json = {name: options.pop(name) for name in SOURCE_OPTIONS if name in options}
         self.given = config.validate(options, scratch.LOSSES | concise.LOSSES)
@@ -54,8 +56,9 @@ class Problem:
             usual["batch_size"] = loader_size
         settings = Config(**usual | self.given)
         shape = len(encoder.classes), features
-        replays = plan.may_replay and self.given.get("compile", graphs.tracks_are_proven())
-        self.device = self._choose_device(device, settings, plan.models * math.prod(shape), replays)
+        replays = workload.may_replay and self.given.get("compile", graphs.tracks_are_proven())
+        weights = workload.models * math.prod(shape)
+        self.device = self._choose_device(device, settings, weights, replays)
         if asked.compile and self.device.type not in graphs.DEVICES:
             notify(f"--compile replays CUDA graphs, so on {self.device} the steps run eagerly")
         settings = replace(settings, compile=replays and self.device.type in graphs.DEVICES)
@@ -72,7 +75,7 @@ class Problem:
         count = min(256, len(self.train))  # spread evenly, since a file may be sorted by class
         X, y = self.train[torch.arange(count) * len(self.train) // count]
         self.gauge_rows = X.flatten(1).cpu()
-        first_loss, _ = LEARNERS[plan.track](*self.start, settings).evaluate(
+        first_loss, _ = LEARNERS[workload.track](*self.start, settings).evaluate(
             [(self.gauge_rows, y.cpu())]
         )
         self.loss_limit = 100 * max(1, float(first_loss))  # past this, a run has diverged

@@ -351,5 +351,5 @@ def test_a_notebook_gets_one_figure_that_grows(offline):
     book.cells.insert(0, nbformat.v4.new_code_cell("%matplotlib inline"))
     nbclient.NotebookClient(book, timeout=100).execute()
     for cell, last in zip(book.cells[2:], ("val_acc", "test acc")):
-        (output,) = cell.outputs
+        (output,) = (each for each in cell.outputs if each.output_type != "stream")
         assert last in output.data["image/svg+xml"]  # which the first drawing did not have

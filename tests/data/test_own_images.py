@@ -1,5 +1,6 @@
 """Pictures as they come: their units, their folders, blank ones, and rows shared with training."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -108,15 +109,21 @@ def test_a_table_labels_flat_folders(name, entry):
     assert np.array_equal(data.train.y, data.train.X[:, 0, 0, 12] > 0)
 
 
-def test_a_train_among_vehicles_is_a_class_and_links_are_followed():
+def test_a_train_among_vehicles_is_a_class():
+    write("{vehicle}/{}")
+    assert dataset.load("set").encoder.classes == ["bus", "car", "train"]
+
+
+def test_links_are_followed_once():
     write("{vehicle}/{}")
     Path("set/car/flat").rename("elsewhere")
-    Path("set/car/flat").symlink_to(Path("elsewhere").resolve())
-    Path("set/car/loop").symlink_to(Path("set").resolve())
+    with contextlib.suppress(OSError):
+        Path("set/car/flat").symlink_to(Path("elsewhere").resolve())
+        Path("set/car/loop").symlink_to(Path("set").resolve())
+    if not Path("set/car/loop").exists():
+        pytest.skip("makes no links: Windows asks for a privilege, and Wine 8 ignores the call")
     data = dataset.load("set")
-    assert (
-        data.encoder.classes == ["bus", "car", "train"] and len(data.train) + len(data.test) == 12
-    )
+    assert len(data.train) + len(data.test) == 12
 
 
 @pytest.mark.parametrize("shade", [215, 160, 40])

@@ -14,7 +14,7 @@ import d2l_softmax as d2l
 from d2l_softmax import tracks
 from d2l_softmax.data import loaders
 from d2l_softmax.engine import devices, graphs, problem, speed
-from d2l_softmax.engine.problem import Plan
+from d2l_softmax.engine.problem import Workload
 from d2l_softmax.tracks import scratch
 
 QUICK = dict(data="sample", epochs=2, save=False)
@@ -206,24 +206,24 @@ def test_compare_is_never_replayed(graph_device):
 
 
 @pytest.mark.parametrize(
-    "plan, options, takes_the_gpu",
+    "workload, options, takes_the_gpu",
     [
-        (Plan(may_replay=True), {}, False),
-        (Plan(may_replay=True), dict(compile=True), True),
-        (Plan(may_replay=True), dict(epochs=1000), True),
-        (Plan(may_replay=True), dict(epochs=1000, compile=False), False),
-        (Plan(models=100, may_replay=True), {}, True),
-        (Plan(), dict(epochs=1000), False),
-        (Plan(), dict(epochs=1000, batch_size=5000), True),
+        (Workload(may_replay=True), {}, False),
+        (Workload(may_replay=True), dict(compile=True), True),
+        (Workload(may_replay=True), dict(epochs=1000), True),
+        (Workload(may_replay=True), dict(epochs=1000, compile=False), False),
+        (Workload(models=100, may_replay=True), {}, True),
+        (Workload(), dict(epochs=1000), False),
+        (Workload(), dict(epochs=1000, batch_size=5000), True),
     ],
 )
-def test_auto_leaves_small_work_to_the_cpu(monkeypatch, caplog, plan, options, takes_the_gpu):
+def test_auto_leaves_small_work_to_the_cpu(monkeypatch, caplog, workload, options, takes_the_gpu):
     asked = []
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(
         devices, "choose", lambda name, _: asked.append(name) or torch.device("cpu")
     )
-    problem.Problem("sample", plan, **options)
+    problem.Problem("sample", workload, **options)
     assert asked == ["auto" if takes_the_gpu else "cpu"]
     assert ("faster on work this small" in caplog.text) != takes_the_gpu
 

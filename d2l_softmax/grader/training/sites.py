@@ -31,6 +31,8 @@ class Site(NamedTuple):
     def words(self, main: str | None) -> str:
         """`main` is the file that is being checked, if there is one."""
         if main is None:
+            if self.function.startswith("<"):  # a lambda, or a cell's own statement
+                return f"line {self.line}"
             return f"in {self.function}, line {self.line}"
         if self.file.startswith(main):
             return place(self.file, self.line)

@@ -159,7 +159,7 @@ def test_rounding_is_no_signal_at_any_number_of_rows(rows):
     assert run.scaling.scale[1] == np.inf and run.history[-1]["test_loss"] < 1
 
 
-TEXT = MARKS.to_csv(index=False)
+TEXT = MARKS.to_csv(index=False, lineterminator="\n")
 HEADER, *LINES = TEXT.splitlines(keepends=True)
 SUMS = f"{SCORE.sum()},{NOISE.sum():.1f},{MARKS.label.sum()}\n"
 NOT_EXAMPLES = {

@@ -279,8 +279,9 @@ def test_a_text_column_with_very_many_values_stays_small():
 
 
 def test_notices_and_summaries_print_no_control_characters(run, caplog):
-    table("a\x1b[2J.csv", **{"\x1b[1m": IDS["code"], "a": SIGNAL, "label": KIND + "\x07"})
-    status, out, err = run("train --data 'a\x1b[2J.csv' --epochs 1")
+    name = "a\x9b2J.csv"  # the one-character form of ESC [, which Windows too allows in a name
+    table(name, **{"\x1b[1m": IDS["code"], "a": SIGNAL, "label": KIND + "\x07"})
+    status, out, err = run(f"train --data '{name}' --epochs 1")
     assert status == 0 and "held out" in caplog.text
     assert (out + err + "".join(caplog.messages)).replace("\n", "").isprintable()
 

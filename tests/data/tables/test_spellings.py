@@ -319,11 +319,14 @@ def write(frame, name, number, grouped, money, minus, unit, percent, date, gap, 
 def test_any_spelling_gives_the_same_features_and_predictions(seed, first, second):
     frame = invented_table(seed)
     one, other = write(frame, "one", **first), write(frame, "other", **second)
-    plain, spelt = dataset.load(frame), dataset.load(one)
+    # Three foreign words may be too few to tell a code page, and then the reader asks for it.
+    code_page, others = ("cp1252" if s["form"] == "cp1252" else None for s in (first, second))
+    plain, spelt = dataset.load(frame), dataset.load(one, encoding=code_page)
     assert spelt.encoder.features() == plain.encoder.features()
     assert approx(plain.train.X, rel=1e-12) == spelt.train.X
 
-    trained = d2l.train(one, epochs=1, weight_decay=0.01, save=False)
-    own, foreign = (d2l.predict(trained, source, save=False) for source in (one, other))
+    trained = d2l.train(one, epochs=1, weight_decay=0.01, encoding=code_page, save=False)
+    own = d2l.predict(trained, one, save=False)
+    foreign = d2l.predict(trained, other, encoding=others, save=False)
     assert np.array_equal(own.X, foreign.X)
     assert np.array_equal(own.probabilities, foreign.probabilities)
