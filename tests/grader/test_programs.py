@@ -53,8 +53,14 @@ def rows(result):
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("class")
-    paths = {name: write(folder / f"{k}/{name}", ALL[name]) for k, name in enumerate(ALL)}
-    files = d2l.check(folder, timeout=60).files()
+    # Asked for a worker's CPU time, Wine 8 gives the pool's, which in one long run passes
+    # the limit.
+    groups = 4 if os.name == "nt" else 1
+    paths, files = {}, {}
+    for k, name in enumerate(ALL):
+        paths[name] = write(folder / f"{k % groups}/{k}/{name}", ALL[name])
+    for group in folder.iterdir():
+        files |= d2l.check(group, timeout=60).files()
     return {name: files[str(path)] for name, path in paths.items()}
 
 
