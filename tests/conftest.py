@@ -55,6 +55,14 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_HOME", str(tmp_path / ".keras"))
 
 
+@pytest.fixture(autouse=True)
+def no_gpu_unless_marked(request, monkeypatch):
+    """So that `auto` does and says the same on every machine."""
+    if not request.node.get_closest_marker("accelerator"):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")  # for the processes that a test starts
+
+
 @pytest.fixture
 def offline(tmp_path, monkeypatch):
     """No copy of any data set on disk."""
