@@ -185,7 +185,7 @@ def lesson() -> str:
 def check_afterwards() -> str:
     torch.ones(1).to(DEVICE).sum().item()
     result = d2l_softmax.check(ROOT / "examples/my_notebook.ipynb")
-    assert result.codes == ["double-mean"], result.codes
+    assert result.codes == ["double-mean"], " ".join(str(result).split())
     return "check finds the example's mistake after the device has started"
 
 
