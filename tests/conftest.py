@@ -88,7 +88,7 @@ def device(request):
 @pytest.fixture
 def sim():
     if not second_device.AVAILABLE:
-        pytest.skip("the simulated device needs torch 2.10, and no GPU")
+        pytest.skip("the simulated device needs a machine with no GPU")
     return "sim"
 
 

@@ -41,7 +41,7 @@ def test_only_the_concise_track_needs_torchs_compiler_and_the_command_puts_it_of
 
     call = "import d2l_softmax; d2l_softmax.train('sample', track={!r}, epochs=1, save=False)"
     assert loads_it("-c", call.format("concise")) and not loads_it("-c", call.format("scratch"))
-    is_tested = process.OLDEST_TESTED <= process.torch_release() <= process.NEWEST_TESTED
+    is_tested = process.torch_release() in process.TESTED_RELEASES
     command = "-m d2l_softmax train --data sample --epochs 1 --track concise"
     assert loads_it(*command.split()) != is_tested
 

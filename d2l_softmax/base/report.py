@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from . import notebook
 from .errors import printable
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 
 @dataclass
@@ -145,7 +144,7 @@ def for_a_spreadsheet(text: str) -> bytes:
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
 
 
-def thinned(rows: list[T], most: int = 20) -> list[T]:
+def thinned[T](rows: list[T], most: int = 20) -> list[T]:
     """About `most` evenly spaced rows, with the first and the last."""
     every = max(1, math.ceil(len(rows) / most))
     return [row for i, row in enumerate(rows, 1) if i % every == 0 or i in (1, len(rows))]

@@ -1,7 +1,6 @@
 """The English 1.0 edition's classes. Readers patch them, so each part is a method of its own."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -15,10 +14,9 @@ from . import loaders
 from .live import HyperParameters, ProgressBoard
 
 Batch = Sequence[Tensor]  # the inputs, then the label
-Method = TypeVar("Method", bound=Callable[..., object])
 
 
-def add_to_class(Class: type) -> Callable[[Method], Method]:
+def add_to_class[Method: Callable[..., object]](Class: type) -> Callable[[Method], Method]:
     def attach(method: Method) -> Method:
         setattr(Class, method.__name__, method)
         return method

@@ -35,6 +35,7 @@ def read(folder: Path) -> list[Rows]:
 
 def read_batch(path: Path) -> tuple[np.ndarray, np.ndarray]:
     try:
+        X: np.ndarray
         if path.suffix == ".bin":
             records = np.fromfile(path, np.uint8).reshape(-1, 1 + 3072)
             X, y = records[:, 1:], records[:, 0]

@@ -76,7 +76,8 @@ def fit(image: Image.Image, form: ImageEncoder) -> Image.Image:
 
 def _on_black(grey: np.ndarray) -> bool:
     edge = _edge(grey)
-    return bool((edge < 16).sum() >= max(1, (edge > 250).sum()))
+    black, white = int((edge < 16).sum()), int((edge > 250).sum())
+    return black >= max(1, white)
 
 
 def _ink(grey: np.ndarray) -> np.ndarray:

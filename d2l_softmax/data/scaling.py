@@ -66,7 +66,8 @@ def _standardise(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     offset = sum((X[part] - first).sum(0) for part in blocks(X)) / len(X)
     mean = first + offset
     squares = sum(np.einsum("ij,ij->j", *[X[part] - mean] * 2) for part in blocks(X))
-    spread, size = np.sqrt(squares / len(X)), np.abs(mean)
+    spread = np.sqrt(np.asarray(squares) / len(X))
+    size = np.abs(mean)
 
     scale = np.where(spread > 0, np.maximum(spread, SMALLEST_SCALE), np.inf)
     last_digit = np.finfo(np.result_type(X, 1.0)).eps * size

@@ -13,7 +13,7 @@ from types import ModuleType
 
 # The stand-in for torch's compiler leans on private behaviour, so it is used only with releases
 # that the tests have run on.
-OLDEST_TESTED, NEWEST_TESTED = (2, 9), (2, 16)
+TESTED_RELEASES = {(2, 16)}
 
 
 def run_with_fast_exit(main: Callable[[], None]) -> None:
@@ -76,5 +76,5 @@ def defer_compiler() -> None:
                 del sys.modules[self.__name__]
             return getattr(importlib.import_module(self.__name__), name)
 
-    if OLDEST_TESTED <= torch_release() <= NEWEST_TESTED:
+    if torch_release() in TESTED_RELEASES:
         sys.modules.setdefault("torch._dynamo", Deferred("torch._dynamo"))

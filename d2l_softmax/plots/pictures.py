@@ -84,7 +84,7 @@ def confusion(title: str, counts: np.ndarray, totals: np.ndarray, classes: list[
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     figure.colorbar(image, label="share of the true class", shrink=0.8)
     centred: Json = dict(ha="center", va="center", fontsize=8, in_layout=False)
-    for i, j in np.argwhere(counts) if len(counts) <= 20 else []:
+    for i, j in np.argwhere(counts).tolist() if len(counts) <= 20 else []:
         ax.text(j, i, counts[i, j], color="white" if shares[i, j] > 0.55 else "black", **centred)
     _name_ticks(ax, classes, classes)
     ax.set(xlabel="predicted class", ylabel="true class")

@@ -5,7 +5,6 @@ Runs that are given the same name are drawn as their mean, in a band from the lo
 """
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +14,6 @@ from matplotlib.ticker import MaxNLocator
 from ..base.report import Json
 from .style import COLOURS, MARKERS, Figure, font, frame, literal, log_scale, new, tidy, wild
 
-T = TypeVar("T")
 History = list[Json]
 DASHES = {"train": "-", "val": ":", "test": "--"}
 SPLITS = {"train": "train", "val": "validation", "test": "test"}
@@ -141,7 +139,7 @@ def running_mean(values: list[float], window: int) -> np.ndarray:
     return (sums[i + after + 1] - sums[i - before]) / (before + after + 1)
 
 
-def _grouped(runs: Sequence[T], names: Sequence[str]) -> dict[str, list[T]]:
+def _grouped[T](runs: Sequence[T], names: Sequence[str]) -> dict[str, list[T]]:
     groups: dict[str, list[T]] = {}
     for name, run in zip(names or map(str, range(len(runs))), runs):
         groups.setdefault(name, []).append(run)

@@ -26,7 +26,7 @@ def test_the_chosen_decay_is_about_the_best_one(rows, features, classes, signal)
     X, y = blobs(rows + 2000, features, classes, signal)
     train, test = (X[:rows], y[:rows]), (X[rows:], y[rows:])
     run = d2l.train(train, test_data=test, save=False)
-    models = [LogisticRegression(C=C).fit(*train) for C in (1e-3, 1e-2, 1e-1, 1)]
+    models = [LogisticRegression(alpha=alpha).fit(*train) for alpha in (1, 10, 100, 1000)]
     best = min(metrics.log_loss(test[1], model.predict_proba(test[0])) for model in models)
     assert run.history[-1]["test_loss"] < 1.08 * best + 0.05
     assert f"Weight decay {run.config['weight_decay']:g} was chosen" in str(run)

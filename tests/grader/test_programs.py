@@ -236,8 +236,6 @@ SAVING = """
 import os, shutil, numpy
 torch.save(net.state_dict(), {precious!r})
 net.load_state_dict(torch.load({precious!r}))
-if hasattr(torch.jit, "save"):  # up to torch 2.15
-    torch.jit.save(torch.jit.trace(net, X), {precious!r})
 numpy.save({folder!r} + "/new/deep/w.npy", [1])
 assert numpy.load({folder!r} + "/new/deep/w.npy") == 1
 os.makedirs({folder!r} + "/made")

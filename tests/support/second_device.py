@@ -14,9 +14,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 COUNTS, APPLE, aten = Counter(), SimpleNamespace(on=False), torch.ops.aten
 MAY_MIX = {aten.copy_.default, aten.index.Tensor, aten.index_put_.default}
 READS = {aten._local_scalar_dense.default, aten.nonzero.default, aten.equal.default}
-setup = getattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend", None)
 # A process has one accelerator, so where there is a real one the tests use that.
-AVAILABLE = bool(setup) and not torch.cuda.is_available()
+AVAILABLE = not torch.cuda.is_available()
 
 
 class SimTensor(torch.Tensor):
@@ -75,7 +74,7 @@ def copy_from(source, target, non_blocking=False):
 
 
 if AVAILABLE:
-    setup("sim")
+    torch.utils.backend_registration._setup_privateuseone_for_python_backend("sim")
     factories = torch.library.Library("aten", "IMPL")
     factories.impl("empty.memory_format", empty, "PrivateUse1")
     factories.impl("empty_strided", empty_strided, "PrivateUse1")

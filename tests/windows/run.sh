@@ -4,6 +4,7 @@
 set -euo pipefail
 project=$(realpath "$(dirname "$0")/../..")
 folder=${WINDOWS_FOLDER:-${XDG_CACHE_HOME:-$HOME/.cache}/d2l-softmax-windows}
+python=3.14 # the newest that conda-forge has for Windows
 packages=$folder/python/Lib/site-packages
 
 for program in wine micromamba; do
@@ -23,25 +24,25 @@ windows_python() { # Wine's console wants a pipe
 
 windows_wheels() {
     python3 -m pip install --quiet --no-compile --upgrade --target "$packages" \
-        --platform win_amd64 --python-version 3.11 --only-binary :all: "$@"
+        --platform win_amd64 --python-version $python --only-binary :all: "$@"
 }
 
-requirements() { # the project's and the tests', apart from torch and torchvision
-    sed -n '1,/^lint/s/^ *"\(.*>=.*\)",$/\1/p' "$project/pyproject.toml" | grep -v '^torch'
+requirements() { # the project's and the tests', apart from those that are named below
+    sed -n '1,/^lint/s/^ *"\(.*>=.*\)",$/\1/p' "$project/pyproject.toml" | grep -Ev '^(torch|hypothesis)'
 }
 
 if ! cmp -s <(requirements) "$folder/installed"; then
     rm -rf "$folder/python"
     micromamba create --quiet --yes --root-prefix "$folder/mamba" --prefix "$folder/python" \
-        --platform win-64 --channel conda-forge python=3.11 pip ucrt vc14_runtime
-    # On Linux, micromamba puts pure-Python packages in lib/, which Windows cannot tell from Lib/.
-    cp -r "$folder/python/lib/python3.11/site-packages/." "$packages"
-    rm -r "$folder/python/lib"
+        --platform win-64 --channel conda-forge python=$python pip ucrt vc14_runtime
+    # Wine 8 lacks the functions behind these two, and Python does without them.
+    rm "$folder/python/DLLs/_wmi.pyd"
+    echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' > "$packages/wine.pth"
     # pip chooses dependencies as for Linux, so those of torch and of Windows are named here.
-    windows_wheels --no-deps torch==2.14.1 torchvision==0.29.1
-    # Later releases of the last three need a DLL that Wine 8 lacks.
-    windows_wheels $(requirements) sympy networkx jinja2 fsspec typing-extensions colorama tzdata \
-        rpds-py==0.18.0 jsonschema==4.23.0 hypothesis==6.140.0
+    windows_wheels --no-deps torch torchvision
+    # Later releases of the last two need a DLL that Wine 8 lacks.
+    windows_wheels $(requirements) sympy networkx jinja2 fsspec typing-extensions setuptools \
+        colorama tzdata jsonschema==4.17.3 hypothesis==6.140.0
     WINEDLLOVERRIDES='mscoree,mshtml=' wine winecfg -v win10 < /dev/null
     requirements > "$folder/installed"
 fi
@@ -51,5 +52,6 @@ rm -rf "$folder/project"
 mkdir "$folder/project"
 (cd "$project" && git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$folder/project")
 cd "$folder/project"
-windows_python -m pip install --quiet --no-index --no-build-isolation --no-deps --editable .
+windows_python -m pip install --quiet --no-index --no-build-isolation --no-deps \
+    --ignore-requires-python --editable .
 windows_python -m pytest "$@"

@@ -125,8 +125,6 @@ def _redirect_torch(twins: Twins) -> None:
 
     native: Any = torch._C
     _redirect(native.PyTorchFileWriter, "__init__", unchanged, as_text)  # behind torch.save
-    for scripted in native.ScriptModule, native.ScriptFunction:  # behind torch.jit.save
-        _redirect(scripted, "save", unchanged, as_text)
 
 
 def _redirect(module: Any, name: str, *changes: Callable[[Any], Any]) -> None:

@@ -8,13 +8,11 @@ import traceback
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..findings import Mistake, Stop
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -102,7 +100,7 @@ def subjects(function: Callable[..., Any]) -> list[Subject]:
     return [Subject(function, library) for library in libraries]
 
 
-def first_that_works(attempts: Iterable[T], run: Callable[[T], Any]) -> tuple[T, Any]:
+def first_that_works[T](attempts: Iterable[T], run: Callable[[T], Any]) -> tuple[T, Any]:
     """An attempt and its result. If all stop, the one that got furthest gives the reason."""
     stops = []
     for attempt in attempts:

@@ -32,7 +32,8 @@ class SamePoint:
             "grad": GRADIENT_TOLERANCE * (scale["true_grad"] + SMALL),
             "weights": UPDATE_TOLERANCE * (scale["change"] + SMALL * steps.size["weights"]),
         }
-        sound = np.isfinite(list(scale.values())).all(0)  # past a divergence, nothing can be judged
+        # Past a divergence, nothing can be judged.
+        sound = np.isfinite(np.stack(list(scale.values()))).all(0)
         infinite = sound & np.isinf(steps.gap["loss"])
         if infinite.any() and self.first_infinite_loss is None:
             self.first_infinite_loss = first_step + int(infinite.argmax())

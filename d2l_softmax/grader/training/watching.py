@@ -92,8 +92,6 @@ class Watcher(TorchFunctionMode):
         call = (
             partial(on_cpu, func, args, kwargs) if self.program else partial(func, *args, **kwargs)
         )
-        if torch.jit.is_tracing():  # our own calls would land in the trace
-            return call()
         frame = inspect.currentframe()
         caller = frame.f_back if frame else None
         if name in DIFFERENTIATIONS and (outputs := list(tensors_in(args[:1]))):

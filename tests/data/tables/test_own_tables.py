@@ -264,7 +264,7 @@ def test_default_training_comes_to_rest_at_the_optimum():
     assert np.ptp([row["test_acc"] for row in run.history[-5:]]) < 0.01
     Z = run.scaling(torch.tensor(train.X)).numpy()
     best = LogisticRegression(
-        C=1 / run.config["weight_decay"] / len(Z), tol=1e-8, max_iter=999
+        alpha=run.config["weight_decay"] * len(Z), tol=1e-8, max_iter=999
     ).fit(Z, train.y)
     assert np.abs(run.probabilities(run.logits(train.X)) - best.predict_proba(Z)).mean() < 2e-3
 
