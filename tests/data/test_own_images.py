@@ -178,7 +178,7 @@ def test_a_named_sets_training_rows_are_found_too(sample_run, sample):
 
 def test_many_classes_give_the_confusion_as_entries():
     X, y = np.random.RandomState(0).randn(6000, 3), np.arange(6000) % 1200
-    result = d2l.evaluate(d2l.train((X, y), epochs=1, save=False), out="out")
+    result = d2l.evaluate(d2l.train((X, y), epochs=1, weight_decay=0, save=False), out="out")
     saved = json.loads(Path("out/evaluation.json").read_text())
     assert saved["confusion"] is None
     assert all(result.confusion[i, j] == n for i, j, n in saved["confusion_entries"][:5])
