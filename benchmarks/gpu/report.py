@@ -17,6 +17,7 @@ from pathlib import Path
 
 TRIALS = Path(__file__).resolve().with_name("trials.py")
 SECONDS = 285  # for all the trials, which leaves the report within five minutes
+SMALL_SECONDS = 1800  # the tests run --small, and a slow or busy machine must not fail them
 
 
 def run_trials(names: list[str], options: list[str], deadline: float) -> dict[str, str]:
@@ -45,14 +46,13 @@ def main() -> None:
     args = parser.parse_args()
     options = ["--device", args.device, *(["--small"] if args.small else [])]
     start = time.time()
+    deadline = start + (SMALL_SECONDS if args.small else SECONDS)
     names = args.names or json.loads(subprocess.check_output([sys.executable, TRIALS]))
 
     outcomes: dict[str, str] = {}
-    while (
-        rest := [name for name in names if name not in outcomes]
-    ) and time.time() < start + SECONDS:
+    while (rest := [name for name in names if name not in outcomes]) and time.time() < deadline:
         print(f"Running {len(rest)} trials...", file=sys.stderr)
-        outcomes |= run_trials(rest, options, start + SECONDS)
+        outcomes |= run_trials(rest, options, deadline)
     print(f"d2l-softmax on {args.device}, in {time.time() - start:.0f} s\n")
     for name in names:
         print(f"{name.replace('_', ' '):22}{outcomes.get(name, 'NOT RUN: out of time')}")

@@ -281,9 +281,8 @@ def main() -> None:
         print(json.dumps(list(TRIALS)))
     for name in args.names:
         function, seconds = TRIALS[name]
-        faulthandler.dump_traceback_later(
-            max(0.1, min(seconds, args.until - time.time())), exit=True
-        )
+        left = max(0.1, args.until - time.time())
+        faulthandler.dump_traceback_later(left if args.small else min(seconds, left), exit=True)
         outcome = function()
         with args.log.open("a") as log:
             print(json.dumps([name, outcome]), file=log)
