@@ -170,7 +170,9 @@ def _step_for(batch: object) -> Step | None:
     if isinstance(parts, Tensor) or not isinstance(parts, Iterable):
         return None
     tensors = [part for part in parts if isinstance(part, Tensor)]
-    for tensor in [*tensors[1:], *tensors[:1]]:
+    # Labels usually follow the inputs, so the first tensor is tried last.
+    candidates = tensors[1:] + tensors[:1]
+    for tensor in candidates:
         if (y := as_labels(tensor)) is not None:
             others = [other for other in tensors if other is not tensor]
             return Step(y, others[0].clone() if others else None)
