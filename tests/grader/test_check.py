@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 import textwrap
 from pathlib import Path
 
@@ -292,6 +293,16 @@ def test_one_function_of_a_file_from_the_command_line(python):
     result = python("-X", "importtime", "-m", "d2l_softmax", "check", "mine.py:f")
     assert result.returncode == 1 and "line 22 raised NameError" in result.stdout
     assert "torch" not in result.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("systems, programs", [(2**24, 2**24), (2**30, 2**28)])
+def test_the_tighter_limit_on_file_size_holds(python, systems, programs):
+    demand = f"import resource as r\nassert r.getrlimit(r.RLIMIT_FSIZE)[1] == {programs}\n"
+    Path("mine.py").write_text(NUMPY + demand + SVM)
+    limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({systems}, {systems}))"
+    result = python("-c", f"from d2l_softmax import cli; {limit}; cli.main()", "check", "mine.py")
+    assert result.returncode == 0, result.stdout
 
 
 def test_the_docs_list_every_code_and_no_other():

@@ -83,7 +83,9 @@ def confine(home: Path, working_folder: Path) -> None:
     with contextlib.suppress(ImportError):  # Windows has no such limit
         import resource
 
-        resource.setrlimit(resource.RLIMIT_FSIZE, (LARGEST_FILE, LARGEST_FILE))
+        limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+        if limit == resource.RLIM_INFINITY or limit > LARGEST_FILE:  # a tighter one must stay
+            resource.setrlimit(resource.RLIMIT_FSIZE, (LARGEST_FILE, LARGEST_FILE))
     twins = Twins(home)
     _redirect_python(twins)
     if "torch" in sys.modules:
