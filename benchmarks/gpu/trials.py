@@ -32,6 +32,7 @@ args = parser.parse_args()
 DEVICE, SIMULATED = args.device, args.device == "sim"
 DATA, EPOCHS = ("sample", 2) if args.small else (None, 10)
 QUIET = dict(epochs=EPOCHS, save=False)
+EAGER = QUIET | dict(compile=False)
 
 if args.names:  # listing them needs none of these
     import numpy as np
@@ -205,10 +206,10 @@ def whole_command() -> str:
 def epoch() -> str:
     said = []
     for track in "scratch", "concise":
-        eager = epoch_ms(d2l_softmax.train(DATA, track=track, device=DEVICE, **QUIET))
+        eager = epoch_ms(d2l_softmax.train(DATA, track=track, device=DEVICE, **EAGER))
         with graph_device() as device:
-            run = d2l_softmax.train(DATA, track=track, device=device, compile=True, **QUIET)
-        said.append(f"{track} {eager:.1f} ms, with --compile {epoch_ms(run):.1f} ms")
+            run = d2l_softmax.train(DATA, track=track, device=device, **QUIET)
+        said.append(f"{track} {epoch_ms(run):.1f} ms, with --no-compile {eager:.1f} ms")
     return "; ".join(said)
 
 

@@ -1,64 +1,101 @@
-"""`--compile`: capture a learner's unchanged step as a CUDA graph, and replay it."""
+"""Capture a learner's unchanged steps as a CUDA graph, and replay it."""
+
+import contextlib
+import zlib
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from ..tracks import scratch
+from .. import tracks
+from ..data.loaders import Loader
 from .learners import Batches, Learner, Optimising
-from .traces import Scores
+from .traces import Scores, stack_scores
+
+DEVICES = {"cuda"}
+MOST_STEPS = 8  # in one graph. More gain little, and each costs an eager step's time to capture
+MOST_VALUES = 2**24  # features and logits in one graph. A larger step gains nothing from a graph
+
+# Of the tracks whose replay has been shown, on a GPU, to equal their eager steps.
+PROVEN_TRACKS = "80c55dce"
+
+
+def tracks_fingerprint() -> str:
+    """Changes with any edit of the tracks' files, and with a loss that is added at run time."""
+    texts = []
+    for name, package in tracks.TRACKS.items():
+        files = sorted((tracks.FOLDER / name).glob("*.py"), key=str)
+        texts += [file.read_text("utf-8", "replace") for file in files]
+        texts += sorted(package.LOSSES)
+    return f"{zlib.crc32(''.join(texts).encode()):08x}"
+
+
+def tracks_are_proven() -> bool:
+    """A graph repeats the kernels and none of the Python, so it could ignore a student's edit."""
+    return tracks_fingerprint() == PROVEN_TRACKS
 
 
 class Replayed(Learner):
     """A step is some thirty tiny kernels, and a graph launches them all for the price of one.
 
-    A graph repeats fixed work on fixed storage. So each batch is copied into the same buffers,
-    a short batch runs eagerly, and a new learning rate needs a new capture.
+    The epoch is cut into blocks of a few batches. A graph gathers a block's rows and takes its
+    steps. It repeats fixed work, so each length of block and each learning rate needs its own.
     """
 
     def __init__(self, learner: Optimising) -> None:
         self.learner, self.autograd = learner, learner.autograd
-        self.batch: list[Tensor] = []
-        self.rate: float | None = None
-
-    def step(self, X: Tensor, y: Tensor) -> Scores:
-        self.batch = self.batch or [X.clone(), y.clone()]
-        if X.shape != self.batch[0].shape:
-            return self.logged(self.learner.step(X, y), y)
-        self.batch[0].copy_(X)
-        self.batch[1].copy_(y)
-        if self.rate != self.learner.rate():
-            self.capture()
-        self.graph.replay()
-        loss, count = self.scores  # the graph's own buffers, which the next step overwrites
-        return self.logged((loss.clone(), count.clone()), y)
-
-    def capture(self) -> None:
-        with torch.cuda.device(self.batch[0].device):
-            if self.rate is None:
-                self.warm_up()
-            self.graph, self.rate = torch.cuda.CUDAGraph(), self.learner.rate()
-            with torch.cuda.graph(self.graph, stream=self.stream):  # records, and runs nothing
-                self.scores = self.learner.step(*self.batch)
-
-    def warm_up(self) -> None:
-        """Let the libraries make their workspaces and the optimizer its buffers, then undo it."""
-        before = [tensor.clone() for tensor in self.learner.state()]
-        self.stream = torch.cuda.Stream()
-        self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
-            for _ in range(3):
-                self.learner.step(*self.batch)
-        torch.cuda.current_stream().wait_stream(self.stream)
-        state = self.learner.state()
-        for tensor, value in zip(state, before):
-            tensor.copy_(value)
-        for new_buffer in state[len(before) :]:
-            new_buffer.zero_()
+        self.device = learner.parameters()[0].device
+        self.stream = torch.cuda.Stream(self.device)  # the default stream cannot be captured
+        self.graphs: dict[int, Graph | None] = {}  # by a block's rows. None if it has come once
 
     def epoch(self, batches: Batches) -> Scores:
-        scores = scratch.average(self.step, batches)
+        assert isinstance(batches, Loader) and self.log
+        rate, steps = self.learner.rate(), self.steps_in_a_block(batches)
+        if steps == 0:
+            self.learner.log = self.log
+            return self.learner.epoch(batches)
+
+        tables = []
+        with self.on_own_stream():
+            order = batches.order().to(self.device)
+            for rows in order.split(steps * batches.batch_size):
+                tables.append(self.run_block(batches, rows))
+        table = torch.cat(tables)
+        self.log.add_table(table, batches.sizes())
+
         self.learner.schedule()
-        return scores
+        if self.learner.rate() != rate:
+            self.graphs.clear()
+        loss, accuracy = table.sum(0) / len(order)
+        return loss, accuracy
+
+    def steps_in_a_block(self, batches: Loader) -> int:
+        """0 where a graph cannot serve."""
+        if batches.dataset.X.device != self.device:
+            return 0  # the rows are too many for the device, and stream from the host
+        W, b = self.learner.parameters()
+        values = batches.sizes()[0] * (W.shape[-1] + b.numel())
+        return min(MOST_STEPS, MOST_VALUES // values)
+
+    def run_block(self, batches: Loader, rows: Tensor) -> Tensor:
+        """The first of its length runs eagerly, which makes the workspaces that a graph needs."""
+        if len(rows) not in self.graphs:
+            self.graphs[len(rows)] = None
+            return take_steps(self.learner, batches, rows)
+        graph = self.graphs[len(rows)] or Graph(self.learner, batches, rows, self.stream)
+        self.graphs[len(rows)] = graph
+        return graph.replay(rows)
+
+    @contextlib.contextmanager
+    def on_own_stream(self) -> Iterator[None]:
+        callers = torch.cuda.current_stream(self.device)
+        self.stream.wait_stream(callers)
+        with torch.cuda.device(self.device), torch.cuda.stream(self.stream):
+            yield
+        callers.wait_stream(self.stream)
+
+    def step(self, X: Tensor, y: Tensor) -> Scores:
+        return self.logged(self.learner.step(X, y), y)
 
     def parameters(self) -> list[Tensor]:
         return self.learner.parameters()
@@ -68,3 +105,27 @@ class Replayed(Learner):
 
     def evaluate(self, batches: Batches) -> Scores:
         return self.learner.evaluate(batches)
+
+
+def take_steps(learner: Learner, batches: Loader, rows: Tensor) -> Tensor:
+    """Learn from these rows batch by batch, and return the table of the steps' scores."""
+    return stack_scores([learner.step(X, y) for X, y in batches.fetch(rows)])
+
+
+class Graph:
+    """`take_steps`, recorded. It reads and writes the same memory at every replay."""
+
+    def __init__(
+        self, learner: Learner, batches: Loader, rows: Tensor, stream: torch.cuda.Stream
+    ) -> None:
+        self.rows, self.graph = rows.clone(), torch.cuda.CUDAGraph()
+        # "relaxed" lets other threads and the garbage collector use CUDA meanwhile.
+        recording = torch.cuda.graph(self.graph, stream=stream, capture_error_mode="relaxed")
+        # Recording begins outside inference mode, as it makes tensors that all graphs share.
+        with torch.inference_mode(False), recording, torch.inference_mode(not learner.autograd):
+            self.table = take_steps(learner, batches, self.rows)  # this runs nothing yet
+
+    def replay(self, rows: Tensor) -> Tensor:
+        self.rows.copy_(rows)
+        self.graph.replay()
+        return self.table.clone()

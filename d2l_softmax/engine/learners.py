@@ -50,11 +50,7 @@ class Learner(ABC):
 
 
 class Optimising(Learner):
-    """A learner whose step can be captured, as all that the step depends on is known."""
-
-    @abstractmethod
-    def state(self) -> list[Tensor]:
-        """Every tensor that a step changes. Some may not exist before the first."""
+    """A learner whose step can be captured, as only its tensors and its rate ever change."""
 
     @abstractmethod
     def rate(self) -> float: ...
@@ -97,9 +93,6 @@ class Scratch(scratch.Trainer, Optimising):
     def evaluate(self, batches: Batches) -> Scores:
         return scratch.evaluate(self.model, self.loss, batches)
 
-    def state(self) -> list[Tensor]:
-        return [*self.model.parameters(), *self.velocities]
-
     def rate(self) -> float:
         return self.lr
 
@@ -121,10 +114,6 @@ class Concise(concise.Trainer, Optimising):
 
     def evaluate(self, batches: Batches) -> Scores:
         return concise.evaluate(self.model, self.loss, batches)
-
-    def state(self) -> list[Tensor]:
-        buffers = [state["momentum_buffer"] for state in self.optimizer.state.values()]
-        return [*self.parameters(), *buffers]
 
     def rate(self) -> float:
         return self.optimizer.param_groups[0]["lr"]

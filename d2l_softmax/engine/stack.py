@@ -69,9 +69,6 @@ class Stack(Optimising):
     def evaluate(self, batches: Batches) -> Scores:
         return scratch.average(lambda X, y: self.score(X, y)[0], batches)
 
-    def state(self) -> list[Tensor]:
-        return self.wide.state()
-
     def rate(self) -> float:
         return self.wide.rate()
 

@@ -1,14 +1,21 @@
 """Every command on a second device, what is said of one that cannot serve, and graph replay."""
 
+import shutil
+
 import graph_stand_in
+import numpy as np
+import pandas as pd
 import pytest
 import second_device
 import torch
 from helpers import scores
 
 import d2l_softmax as d2l
+from d2l_softmax import tracks
 from d2l_softmax.data import loaders
 from d2l_softmax.engine import devices, graphs, problem, speed
+from d2l_softmax.engine.problem import Workload
+from d2l_softmax.tracks import scratch
 
 QUICK = dict(data="sample", epochs=2, save=False)
 COMMANDS = {
@@ -80,31 +87,6 @@ def test_auto_passes_over_a_gpu_that_cannot_run_a_kernel(monkeypatch, caplog):
     assert devices.choose().type == "cpu" and "the GPU failed a trial" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "models, options, takes_the_gpu",
-    [
-        (1, {}, False),
-        (1, dict(compile=True), True),
-        (1, dict(epochs=1000), False),
-        (1, dict(batch_size=5000), False),
-        (1, dict(epochs=1000, batch_size=5000), True),
-        (100, {}, True),
-    ],
-)
-def test_auto_leaves_small_work_to_the_cpu(monkeypatch, caplog, models, options, takes_the_gpu):
-    asked = []
-
-    def choose(name, dtype):
-        asked.append(name)
-        return torch.device("cpu")
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(devices, "choose", choose)
-    problem.Problem("sample", "scratch", models, **options)
-    assert asked == ["auto" if takes_the_gpu else "cpu"]
-    assert ("faster on work this small" in caplog.text) != takes_the_gpu
-
-
 def test_cuda_on_a_cpu_build_says_how_to_get_the_other(monkeypatch):
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: False)
     with pytest.raises(d2l.InputError, match="CPU-only torch.*pytorch.org"):
@@ -136,40 +118,114 @@ def graph_device():
 def trained(name, **options):
     command, own = COMMANDS[name]
     result = command(
-        "sample", epochs=3, recipe="tuned", batch_size=600, save=False, **own | options
+        "sample", epochs=3, recipe="tuned", save=False, **dict(batch_size=150) | own | options
     )
     return getattr(result, "run", result)
 
 
+def assert_same_training(replayed, eager):
+    assert replayed.config["compile"] and not eager.config["compile"]
+    torch.testing.assert_close(replayed.weight, eager.weight, atol=1e-5, rtol=0)
+    assert replayed.steps.loss == pytest.approx(eager.steps.loss, rel=1e-4)
+    for ours, theirs in zip(replayed.history, eager.history, strict=True):
+        for name in "train_loss", "train_acc":
+            assert ours[name] == pytest.approx(theirs[name], rel=1e-4)
+
+
+@pytest.mark.parametrize("schedule", ["constant", "cosine"])
 @pytest.mark.parametrize("name", ["scratch", "concise", "sweep"])
-def test_a_replayed_step_equals_the_eager_one(graph_device, name):
-    eager, replayed = (trained(name, device=graph_device, compile=flag) for flag in (False, True))
-    assert eager.config["momentum"] and eager.config["schedule"] == "cosine"
-    exact = graph_device == "cpu"
-    torch.testing.assert_close(replayed.weight, eager.weight, atol=0 if exact else 1e-5, rtol=0)
-    if exact:  # one capture a rate, and the short batch outside it
-        assert scores(replayed) == scores(eager)
-        assert [graph.replays for graph in graph_stand_in.Recording.made] == [
-            7 if name == "sweep" else 8
-        ] * 3
+def test_a_replayed_step_equals_the_eager_one(graph_device, name, schedule):
+    replayed = trained(name, device=graph_device, schedule=schedule)
+    eager = trained(name, device=graph_device, schedule=schedule, compile=False)
+    assert eager.config["momentum"]
+    assert_same_training(replayed, eager)
+    if graph_device == "cpu":  # the last block of an epoch is shorter, and comes once at each rate
+        full = 3 if name == "sweep" else 4
+        expected = [3 * full - 1, 2] if schedule == "constant" else [full - 1] * 3
+        assert [graph.replays for graph in graph_stand_in.Recording.made] == expected
 
 
-@pytest.mark.parametrize("fault", ["a stale rate", "a moved buffer", "warm-up kept"])
+@pytest.mark.parametrize("track", ["scratch", "concise"])
+@pytest.mark.parametrize(
+    "options",
+    [{"loss": loss} for loss in scratch.LOSSES if loss != "cross-entropy"]
+    + [{"label_smoothing": 0.1, "balance": True, "dtype": "float64"}],
+    ids=lambda options: options.get("loss", "smoothed"),
+)
+def test_every_loss_can_be_replayed(graph_device, track, options):
+    options = QUICK | options | dict(track=track, device=graph_device)
+    assert_same_training(d2l.train(**options), d2l.train(**options, compile=False))
+
+
+def test_a_table_with_categories_can_be_replayed(graph_device):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"size": random.normal(size=400), "town": random.choice([*"abcde"], 400)})
+    table["label"] = np.where((table["size"] > 0) & (table["town"] != "a"), "yes", "no")
+    options = dict(device=graph_device, epochs=3, batch_size=16, save=False)
+    assert_same_training(d2l.train(table, **options), d2l.train(table, **options, compile=False))
+
+
+def test_a_step_too_large_for_a_graph_runs_eagerly(graph_device, monkeypatch):
+    monkeypatch.setattr(graphs, "MOST_VALUES", 1000)
+    monkeypatch.delattr(graphs, "Graph")
+    eager = trained("scratch", device=graph_device, compile=False)
+    assert_same_training(trained("scratch", device=graph_device), eager)
+
+
+@pytest.mark.parametrize("fault", ["a stale rate", "stale rows"])
 def test_the_stand_in_shows_a_wrong_capture(graph_device, monkeypatch, fault):
-    step = graphs.Replayed.step
-
-    def spoilt(self, X, y):
-        if fault == "a stale rate" and self.rate:
-            self.rate = self.learner.rate()
-        if fault == "a moved buffer":
-            self.batch = [tensor.clone() for tensor in self.batch]
-        return step(self, X, y)
-
-    monkeypatch.setattr(graphs.Replayed, "step", spoilt)
-    if fault == "warm-up kept":
-        monkeypatch.setattr("d2l_softmax.engine.learners.Scratch.state", lambda self: [])
+    if fault == "a stale rate":
+        monkeypatch.setattr("d2l_softmax.engine.learners.Scratch.rate", lambda self: 1)
+    else:
+        replay = graphs.Graph.replay
+        monkeypatch.setattr(graphs.Graph, "replay", lambda self, rows: replay(self, self.rows))
     eager, replayed = (trained("scratch", device=graph_device, compile=c) for c in (False, True))
     assert (replayed.weight - eager.weight).abs().max() > 1e-3
+
+
+def test_the_tracks_are_those_that_were_proven():
+    advice = "an edited track is not replayed by default: see docs/contributing.md"
+    assert graphs.tracks_fingerprint() == graphs.PROVEN_TRACKS, advice
+
+
+def test_an_edited_track_is_replayed_only_on_request(graph_device, monkeypatch, tmp_path):
+    for name in tracks.TRACKS:
+        shutil.copytree(tracks.FOLDER / name, tmp_path / name)
+    monkeypatch.setattr(tracks, "FOLDER", tmp_path)
+    options = QUICK | dict(device=graph_device)
+    assert d2l.train(**options).config["compile"]
+    edited = tmp_path / "scratch/train.py"
+    edited.write_text(edited.read_text().replace("lr / batch_size", "lr"))
+    assert not d2l.train(**options).config["compile"]
+    assert d2l.train(**options, compile=True).config["compile"]
+
+
+def test_compare_is_never_replayed(graph_device):
+    result = d2l.compare(**QUICK, device=graph_device)
+    assert result.ok and not result.runs["scratch"].config["compile"]
+
+
+@pytest.mark.parametrize(
+    "workload, options, takes_the_gpu",
+    [
+        (Workload(may_replay=True), {}, False),
+        (Workload(may_replay=True), dict(compile=True), True),
+        (Workload(may_replay=True), dict(epochs=1000), True),
+        (Workload(may_replay=True), dict(epochs=1000, compile=False), False),
+        (Workload(models=100, may_replay=True), {}, True),
+        (Workload(), dict(epochs=1000), False),
+        (Workload(), dict(epochs=1000, batch_size=5000), True),
+    ],
+)
+def test_auto_leaves_small_work_to_the_cpu(monkeypatch, caplog, workload, options, takes_the_gpu):
+    asked = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(
+        devices, "choose", lambda name, _: asked.append(name) or torch.device("cpu")
+    )
+    problem.Problem("sample", workload, **options)
+    assert asked == ["auto" if takes_the_gpu else "cpu"]
+    assert ("faster on work this small" in caplog.text) != takes_the_gpu
 
 
 def test_compile_on_a_cpu_says_so_and_runs_eagerly(caplog):

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from d2l_softmax.engine import problem
+from d2l_softmax.engine import graphs
 
 
 class Recording(TorchDispatchMode):
@@ -33,7 +33,7 @@ class Recording(TorchDispatchMode):
         return out
 
     @contextlib.contextmanager
-    def capture(self, stream):
+    def capture(self, **_):
         with self:
             yield
         for tensor, value in reversed(self.undo):  # a real capture runs nothing
@@ -52,11 +52,11 @@ class Recording(TorchDispatchMode):
 def installed():
     stream = SimpleNamespace(wait_stream=lambda other: None)
     stand_ins = dict(CUDAGraph=Recording, graph=Recording.capture)
-    stand_ins |= dict.fromkeys(["Stream", "current_stream"], lambda: stream)
+    stand_ins |= dict.fromkeys(["Stream", "current_stream"], lambda device=None: stream)
     stand_ins |= dict.fromkeys(["device", "stream"], contextlib.nullcontext)
     Recording.made.clear()
     with (
         mock.patch.multiple(torch.cuda, **stand_ins),
-        mock.patch.object(problem, "GRAPH_DEVICES", {"cpu"}),
+        mock.patch.object(graphs, "DEVICES", {"cpu"}),
     ):
         yield
