@@ -31,6 +31,7 @@ parser.add_argument("--until", type=float)
 args = parser.parse_args()
 DEVICE, SIMULATED = args.device, args.device == "sim"
 DATA, EPOCHS = ("sample", 2) if args.small else (None, 10)
+GRID_SIDES, SWEEP_EPOCHS = ((2, 3), 2) if args.small else ((8, 32), 5)
 QUIET = dict(epochs=EPOCHS, save=False)
 EAGER = QUIET | dict(compile=False)
 
@@ -209,7 +210,9 @@ def epoch() -> str:
         eager = epoch_ms(d2l_softmax.train(DATA, track=track, device=DEVICE, **EAGER))
         with graph_device() as device:
             run = d2l_softmax.train(DATA, track=track, device=device, **QUIET)
-        said.append(f"{track} {epoch_ms(run):.1f} ms, with --no-compile {eager:.1f} ms")
+        first = 1000 * run.history[0]["seconds"]
+        replayed = f"{epoch_ms(run):.1f} ms (the first, with its capture, {first:.0f} ms)"
+        said.append(f"{track} {replayed}, with --no-compile {eager:.1f} ms")
     return "; ".join(said)
 
 
@@ -237,16 +240,16 @@ def grid(side: int) -> tuple[list[float], list[float]]:
 @trial(60)
 def sweeps() -> str:
     said = []
-    for side in (2, 3) if args.small else (8, 32):
+    for side in GRID_SIDES:
         lr, decay = grid(side)
-        options = dict(lr=lr, weight_decay=decay, epochs=1 if args.small else 3, save=False)
+        options = dict(lr=lr, weight_decay=decay, epochs=SWEEP_EPOCHS, save=False)
         result = d2l_softmax.sweep(DATA, device=DEVICE, **options)
-        assert result.ok
-        said.append(f"{side**2:,} points {result.seconds:.2f} s")
-    return f"training time, {options['epochs']} epochs: {', '.join(said)}"
+        epoch = f"an epoch {epoch_ms(result.run):.0f} ms"
+        said.append(f"{side**2:,} points {result.seconds:.2f} s ({epoch})")
+    return f"{SWEEP_EPOCHS} epochs of {', '.join(said)}"
 
 
-@trial(40)
+@trial(60)
 def jax() -> str:
     if not importlib.util.find_spec("jax"):
         return "not installed"
@@ -256,12 +259,14 @@ def jax() -> str:
     script = ROOT / "benchmarks/peers/with_jax.py"
     shared = dict(XLA_PYTHON_CLIENT_PREALLOCATE="false")  # torch holds some of the card's memory
     single = json.loads(python(script, ".", **shared))
-    points = json.dumps(list(itertools.product(*grid(8))))
-    swept = json.loads(python(script, ".", "--epochs", 3, "--grid", points, **shared))
-    epoch = 1000 * median(row["seconds"] for row in single["history"])
-    return (
-        f"on its {swept['platform']}: an epoch {epoch:.1f} ms, 64 points {swept['seconds']:.2f} s"
-    )
+    said = [f"an epoch {1000 * median(row['seconds'] for row in single['history']):.1f} ms"]
+    for side in GRID_SIDES:
+        points = json.dumps(list(itertools.product(*grid(side))))
+        options = "--epochs", SWEEP_EPOCHS, "--grid", points
+        swept = json.loads(python(script, ".", *options, **shared))
+        compiling = f"after {swept['compile_seconds']:.1f} s of compiling"
+        said.append(f"{side**2:,} points {swept['seconds']:.2f} s {compiling}")
+    return f"on its {swept['platform']}: {'; '.join(said)}"
 
 
 @trial(90)

@@ -38,7 +38,9 @@ stack = settings.shape[:-1]
 W = np.broadcast_to(random.normal(0, 0.01, (10, 784)), (*stack, 10, 784))
 params = jnp.asarray(W, jnp.float32), jnp.zeros((*stack, 10))
 function = jax.vmap(epoch, (0, 0, None, None, None)) if args.grid else epoch
+start = time.perf_counter()
 compiled = jax.jit(function).lower(params, settings, X, y, np.arange(rows)).compile()
+compile_seconds = time.perf_counter() - start
 history, test = [], jax.jit(objective)
 for _ in range(args.epochs):
     start = time.perf_counter()
@@ -49,6 +51,7 @@ for _ in range(args.epochs):
 if args.grid:
     results = [{"train_loss": loss} for loss in history[-1][0]]
     seconds = sum(row[3] for row in history)
-    print(json.dumps({"results": results, "seconds": seconds, "platform": jax.default_backend()}))
+    times = {"seconds": seconds, "compile_seconds": compile_seconds}
+    print(json.dumps({"results": results, "platform": jax.default_backend()} | times))
 else:
     report(history)

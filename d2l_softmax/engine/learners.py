@@ -1,7 +1,8 @@
 """What `fit` asks of anything that learns, and each track's trainer in that form."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -56,6 +57,10 @@ class Optimising(Learner):
     def rate(self) -> float: ...
 
     @abstractmethod
+    def rate_from(self, rate: Tensor) -> AbstractContextManager[None]:
+        """Within this, steps read their rate from a tensor, which can change after a capture."""
+
+    @abstractmethod
     def schedule(self) -> None: ...
 
 
@@ -96,6 +101,15 @@ class Scratch(scratch.Trainer, Optimising):
     def rate(self) -> float:
         return self.lr
 
+    @contextmanager
+    def rate_from(self, rate: Tensor) -> Iterator[None]:
+        number = self.lr
+        self.lr = rate  # type: ignore[assignment]
+        try:
+            yield
+        finally:
+            self.lr = number
+
 
 class Concise(concise.Trainer, Optimising):
     autograd = True
@@ -117,6 +131,17 @@ class Concise(concise.Trainer, Optimising):
 
     def rate(self) -> float:
         return self.optimizer.param_groups[0]["lr"]
+
+    @contextmanager
+    def rate_from(self, rate: Tensor) -> Iterator[None]:
+        """SGD leaves a rate on the device only if it has `requires_grad`, and `foreach` is off."""
+        groups = self.optimizer.param_groups
+        on_device = dict(lr=rate.detach().requires_grad_(), foreach=False)
+        self.optimizer.param_groups = [group | on_device for group in groups]
+        try:
+            yield
+        finally:
+            self.optimizer.param_groups = groups
 
 
 LEARNERS: dict[str, type[Scratch | Concise]] = {"scratch": Scratch, "concise": Concise}

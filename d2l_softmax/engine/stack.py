@@ -1,6 +1,7 @@
 """K models that differ in learning rate and penalty, trained as one on the one-model functions."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import torch
@@ -71,6 +72,9 @@ class Stack(Optimising):
 
     def rate(self) -> float:
         return self.wide.rate()
+
+    def rate_from(self, rate: Tensor) -> AbstractContextManager[None]:
+        return self.wide.rate_from(rate)
 
     def schedule(self) -> None:
         self.wide.schedule()

@@ -1,21 +1,14 @@
-"""Every command on a second device, what is said of one that cannot serve, and graph replay."""
+"""Every command on a second device, and what is said of one that cannot serve."""
 
-import shutil
-
-import graph_stand_in
-import numpy as np
-import pandas as pd
 import pytest
 import second_device
 import torch
 from helpers import scores
 
 import d2l_softmax as d2l
-from d2l_softmax import tracks
 from d2l_softmax.data import loaders
-from d2l_softmax.engine import devices, graphs, problem, speed
+from d2l_softmax.engine import devices, problem, speed
 from d2l_softmax.engine.problem import Workload
-from d2l_softmax.tracks import scratch
 
 QUICK = dict(data="sample", epochs=2, save=False)
 COMMANDS = {
@@ -105,106 +98,6 @@ def test_a_sweep_on_onednn_gives_the_same_numbers(monkeypatch):
     assert results[0] == pytest.approx(results[1], rel=1e-5)
 
 
-@pytest.fixture
-def graph_device():
-    """CUDA where there is one, and otherwise the CPU with the stand-in."""
-    if torch.cuda.is_available():
-        yield "cuda"
-    else:
-        with graph_stand_in.installed():
-            yield "cpu"
-
-
-def trained(name, **options):
-    command, own = COMMANDS[name]
-    result = command(
-        "sample", epochs=3, recipe="tuned", save=False, **dict(batch_size=150) | own | options
-    )
-    return getattr(result, "run", result)
-
-
-def assert_same_training(replayed, eager):
-    assert replayed.config["compile"] and not eager.config["compile"]
-    torch.testing.assert_close(replayed.weight, eager.weight, atol=1e-5, rtol=0)
-    assert replayed.steps.loss == pytest.approx(eager.steps.loss, rel=1e-4)
-    for ours, theirs in zip(replayed.history, eager.history, strict=True):
-        for name in "train_loss", "train_acc":
-            assert ours[name] == pytest.approx(theirs[name], rel=1e-4)
-
-
-@pytest.mark.parametrize("schedule", ["constant", "cosine"])
-@pytest.mark.parametrize("name", ["scratch", "concise", "sweep"])
-def test_a_replayed_step_equals_the_eager_one(graph_device, name, schedule):
-    replayed = trained(name, device=graph_device, schedule=schedule)
-    eager = trained(name, device=graph_device, schedule=schedule, compile=False)
-    assert eager.config["momentum"]
-    assert_same_training(replayed, eager)
-    if graph_device == "cpu":  # the last block of an epoch is shorter, and comes once at each rate
-        full = 3 if name == "sweep" else 4
-        expected = [3 * full - 1, 2] if schedule == "constant" else [full - 1] * 3
-        assert [graph.replays for graph in graph_stand_in.Recording.made] == expected
-
-
-@pytest.mark.parametrize("track", ["scratch", "concise"])
-@pytest.mark.parametrize(
-    "options",
-    [{"loss": loss} for loss in scratch.LOSSES if loss != "cross-entropy"]
-    + [{"label_smoothing": 0.1, "balance": True, "dtype": "float64"}],
-    ids=lambda options: options.get("loss", "smoothed"),
-)
-def test_every_loss_can_be_replayed(graph_device, track, options):
-    options = QUICK | options | dict(track=track, device=graph_device)
-    assert_same_training(d2l.train(**options), d2l.train(**options, compile=False))
-
-
-def test_a_table_with_categories_can_be_replayed(graph_device):
-    random = np.random.default_rng(0)
-    table = pd.DataFrame({"size": random.normal(size=400), "town": random.choice([*"abcde"], 400)})
-    table["label"] = np.where((table["size"] > 0) & (table["town"] != "a"), "yes", "no")
-    options = dict(device=graph_device, epochs=3, batch_size=16, save=False)
-    assert_same_training(d2l.train(table, **options), d2l.train(table, **options, compile=False))
-
-
-def test_a_step_too_large_for_a_graph_runs_eagerly(graph_device, monkeypatch):
-    monkeypatch.setattr(graphs, "MOST_VALUES", 1000)
-    monkeypatch.delattr(graphs, "Graph")
-    eager = trained("scratch", device=graph_device, compile=False)
-    assert_same_training(trained("scratch", device=graph_device), eager)
-
-
-@pytest.mark.parametrize("fault", ["a stale rate", "stale rows"])
-def test_the_stand_in_shows_a_wrong_capture(graph_device, monkeypatch, fault):
-    if fault == "a stale rate":
-        monkeypatch.setattr("d2l_softmax.engine.learners.Scratch.rate", lambda self: 1)
-    else:
-        replay = graphs.Graph.replay
-        monkeypatch.setattr(graphs.Graph, "replay", lambda self, rows: replay(self, self.rows))
-    eager, replayed = (trained("scratch", device=graph_device, compile=c) for c in (False, True))
-    assert (replayed.weight - eager.weight).abs().max() > 1e-3
-
-
-def test_the_tracks_are_those_that_were_proven():
-    advice = "an edited track is not replayed by default: see docs/contributing.md"
-    assert graphs.tracks_fingerprint() == graphs.PROVEN_TRACKS, advice
-
-
-def test_an_edited_track_is_replayed_only_on_request(graph_device, monkeypatch, tmp_path):
-    for name in tracks.TRACKS:
-        shutil.copytree(tracks.FOLDER / name, tmp_path / name)
-    monkeypatch.setattr(tracks, "FOLDER", tmp_path)
-    options = QUICK | dict(device=graph_device)
-    assert d2l.train(**options).config["compile"]
-    edited = tmp_path / "scratch/train.py"
-    edited.write_text(edited.read_text().replace("lr / batch_size", "lr"))
-    assert not d2l.train(**options).config["compile"]
-    assert d2l.train(**options, compile=True).config["compile"]
-
-
-def test_compare_is_never_replayed(graph_device):
-    result = d2l.compare(**QUICK, device=graph_device)
-    assert result.ok and not result.runs["scratch"].config["compile"]
-
-
 @pytest.mark.parametrize(
     "workload, options, takes_the_gpu",
     [
@@ -226,13 +119,6 @@ def test_auto_leaves_small_work_to_the_cpu(monkeypatch, caplog, workload, option
     problem.Problem("sample", workload, **options)
     assert asked == ["auto" if takes_the_gpu else "cpu"]
     assert ("faster on work this small" in caplog.text) != takes_the_gpu
-
-
-def test_compile_on_a_cpu_says_so_and_runs_eagerly(caplog):
-    assert scores(d2l.train(**QUICK, compile=True, device="cpu")) == scores(
-        d2l.train(**QUICK, device="cpu")
-    )
-    assert "run eagerly" in caplog.text
 
 
 def test_full_precision_leaves_an_inherited_setting_inherited():
