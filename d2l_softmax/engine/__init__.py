@@ -5,5 +5,5 @@
     fit([Training(problem, learner, [trace])])    each epoch adds a row to the trace's history
 
 `lockstep` judges one track by the other, `stack` trains many models as one, and `graphs` replays
-steps on CUDA. Each of them is a Learner too.
+steps on CUDA, with their kernels spread by `branches`. Each of the three is a Learner too.
 """
