@@ -1,12 +1,10 @@
 """Capture a learner's unchanged steps as a CUDA graph, and replay it."""
 
 import functools
-import zlib
 
 import torch
 from torch import Tensor
 
-from .. import tracks
 from ..data.loaders import Loader
 from .branches import Branches
 from .learners import Batches, Learner, Optimising
@@ -16,24 +14,6 @@ DEVICES = {"cuda"}
 MOST_STEPS = 8  # in one graph. More gain little, and each costs an eager step's time to capture
 MOST_VALUES = 2**23  # weights, features and logits in one graph, which holds some ten times this
 BRANCHES = 8  # that may run side by side
-
-# Of the tracks whose replay has been shown, on a GPU, to equal their eager steps.
-PROVEN_TRACKS = "80c55dce"
-
-
-def tracks_fingerprint() -> str:
-    """Changes with any edit of the tracks' files, and with a loss that is added at run time."""
-    texts = []
-    for name, package in tracks.TRACKS.items():
-        files = sorted((tracks.FOLDER / name).glob("*.py"), key=str)
-        texts += [file.read_text("utf-8", "replace") for file in files]
-        texts += sorted(package.LOSSES)
-    return f"{zlib.crc32(''.join(texts).encode()):08x}"
-
-
-def tracks_are_proven() -> bool:
-    """A graph repeats the kernels and none of the Python, so it could ignore a student's edit."""
-    return tracks_fingerprint() == PROVEN_TRACKS
 
 
 class Replayed(Learner):

@@ -16,7 +16,7 @@ from ..data.loaders import Loader, Resident
 from ..data.options import NAMES as READING_OPTIONS
 from ..data.scaling import Scaling
 from ..tracks import concise, scratch
-from . import cross_validation, devices, graphs, speed
+from . import cross_validation, devices, edits, graphs, speed
 from .learners import LEARNERS, Learner, Optimising
 
 SOURCE_OPTIONS = "test_data", *READING_OPTIONS
@@ -56,7 +56,7 @@ class Problem:
             usual["batch_size"] = loader_size
         settings = Config(**usual | self.given)
         shape = len(encoder.classes), features
-        replays = workload.may_replay and self.given.get("compile", graphs.tracks_are_proven())
+        replays = workload.may_replay and self.given.get("compile", edits.tracks_are_proven())
         weights = workload.models * math.prod(shape)
         self.device = self._choose_device(device, settings, weights, replays)
         if asked.compile and self.device.type not in graphs.DEVICES:

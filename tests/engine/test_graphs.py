@@ -1,6 +1,7 @@
 """Steps that are replayed as CUDA graphs must equal the eager ones."""
 
 import contextlib
+import functools
 import itertools
 import shutil
 
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 
 import d2l_softmax as d2l
 from d2l_softmax import tracks
-from d2l_softmax.engine import graphs
+from d2l_softmax.engine import edits, graphs
 from d2l_softmax.engine.branches import Branches
 from d2l_softmax.engine.learners import Scratch
 from d2l_softmax.tracks import scratch
@@ -180,7 +181,7 @@ def test_ctrl_c_during_a_capture_spoils_nothing(graph_device, monkeypatch):
 
 def test_the_tracks_are_those_that_were_proven():
     advice = "an edited track is not replayed by default: see docs/contributing.md"
-    assert graphs.tracks_fingerprint() == graphs.PROVEN_TRACKS, advice
+    assert edits.fingerprint() == edits.PROVEN_TRACKS, advice
 
 
 def test_an_edited_track_is_replayed_only_on_request(graph_device, monkeypatch, tmp_path):
@@ -193,6 +194,18 @@ def test_an_edited_track_is_replayed_only_on_request(graph_device, monkeypatch, 
     edited.write_text(edited.read_text().replace("lr / batch_size", "lr"))
     assert not d2l.train(**options).config["compile"]
     assert d2l.train(**options, compile=True).config["compile"]
+
+
+@pytest.mark.parametrize(
+    "target", ["scratch.train.sgd", "scratch.Model.backward", "concise.Trainer.schedule", "loss"]
+)
+def test_a_track_that_is_patched_in_a_notebook_counts_as_edited(monkeypatch, target):
+    assert edits.tracks_are_proven()
+    if target == "loss":
+        monkeypatch.setitem(scratch.LOSSES, "hinge", functools.partial(scratch.LOSSES["hinge"]))
+    else:
+        monkeypatch.setattr(target, functools.wraps(scratch.sgd)(lambda *_: None))
+    assert not edits.tracks_are_proven()
 
 
 def test_compare_is_never_replayed(graph_device):
