@@ -43,4 +43,4 @@ def _patched() -> bool:
 
 
 def _in_a_track(module: str) -> bool:
-    return module.partition(".")[0] in tracks.TRACKS
+    return any(f"{module}.".startswith(f"{track.__name__}.") for track in tracks.TRACKS.values())

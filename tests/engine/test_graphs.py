@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import shutil
+from pathlib import Path
 
 import graph_stand_in
 import numpy as np
@@ -206,6 +207,12 @@ def test_a_track_that_is_patched_in_a_notebook_counts_as_edited(monkeypatch, tar
     else:
         monkeypatch.setattr(target, functools.wraps(scratch.sgd)(lambda *_: None))
     assert not edits.tracks_are_proven()
+
+
+def test_a_learners_own_scratch_file_is_no_edit_of_the_track(python):
+    Path("scratch.py").write_text("def sgd(): ...")
+    program = "import scratch, d2l_softmax.engine.edits as edits; print(edits.tracks_are_proven())"
+    assert python("-c", program).stdout == "True\n"
 
 
 def test_compare_is_never_replayed(graph_device):
