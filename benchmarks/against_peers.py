@@ -19,6 +19,7 @@ LRS = [0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1]
 DECAYS = [0, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2]
 TARGET = 0.842
 ONE_THREAD = ", one thread"  # a peer counts at the better of its two thread counts
+GRAPHS = "scratch", "concise", "sweep"
 UNPACK = """
 from pathlib import Path
 from d2l_softmax.data import idx, sources
@@ -59,7 +60,8 @@ def programs(device: str) -> dict[str, list[Any]]:
         "import torch": ["-c", "import torch"],
     }
     if device != "cpu":
-        return found
+        graphs = {f"{name} --compile": [*found[name], "--compile"] for name in GRAPHS}
+        return found | graphs
     return found | {
         "book": [PEERS / "book.py", "."],
         "tuned" + ONE_THREAD: ["OMP_NUM_THREADS=1", *tuned],
@@ -78,7 +80,15 @@ def check_same_work(results: dict[str, list[Result]]) -> None:
         if max(losses.values()) - min(losses.values()) > 0.01:
             sys.exit("The programs did not do the same work.")
 
-    singles = ["scratch", "concise", "book", "tuned", "JAX"]
+    singles = [
+        "scratch",
+        "concise",
+        "scratch --compile",
+        "concise --compile",
+        "book",
+        "tuned",
+        "JAX",
+    ]
     agree(singles, lambda result: result["history"][-1]["train_loss"])
     agree(
         ["sweep", "tuned x 64", "JAX vmap"], lambda r: median(m["train_loss"] for m in r["results"])
@@ -96,9 +106,12 @@ ROWS = [
     ("whole command", "scratch", ["book", "tuned", "JAX"]),
     ("whole command", "compare", ["book", "tuned"]),
     ("epoch", "scratch", ["book", "tuned", "JAX"]),
+    ("epoch", "scratch --compile", ["tuned"]),
+    ("epoch", "concise --compile", ["tuned"]),
     ("epoch", "concise", ["book", "tuned"]),
     ("time to 84.2%", "tuned recipe", ["scikit-learn"]),
     ("64 points, 3 epochs", "sweep", ["tuned x 64", "JAX vmap"]),
+    ("64 points, 3 epochs", "sweep --compile", ["tuned x 64"]),
     ("peak memory", "scratch", ["book", "tuned", "JAX", "import torch"]),
 ]
 

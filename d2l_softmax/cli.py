@@ -47,7 +47,7 @@ DEVICE = option("--device", "auto (default), cpu, cuda, cuda:1, mps, ...", metav
 OUT = option("--out", "Folder for the result. Default: a new one in runs/.", metavar="DIR")
 JSON = option("--json as_json", "Print one JSON object.", bool)
 CSV = option("--csv as_csv", "Print CSV.", bool)
-COMPILE = option("--compile/--no-compile", "On CUDA, replay steps as graphs. Default: on.", bool)
+COMPILE = option("--compile", "On CUDA, replay the step as a graph.", bool)
 DATA = option(
     "--data",
     "fashion-mnist (default), sample, mnist, cifar10, a file or a folder.",

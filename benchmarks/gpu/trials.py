@@ -33,7 +33,6 @@ DEVICE, SIMULATED = args.device, args.device == "sim"
 DATA, EPOCHS = ("sample", 2) if args.small else (None, 10)
 GRID_SIDES, SWEEP_EPOCHS = ((2, 3), 2) if args.small else ((8, 32), 5)
 QUIET = dict(epochs=EPOCHS, save=False)
-EAGER = QUIET | dict(compile=False)
 
 if args.names:  # listing them needs none of these
     import numpy as np
@@ -207,12 +206,10 @@ def whole_command() -> str:
 def epoch() -> str:
     said = []
     for track in "scratch", "concise":
-        eager = epoch_ms(d2l_softmax.train(DATA, track=track, device=DEVICE, **EAGER))
+        eager = epoch_ms(d2l_softmax.train(DATA, track=track, device=DEVICE, **QUIET))
         with graph_device() as device:
-            run = d2l_softmax.train(DATA, track=track, device=device, **QUIET)
-        first = 1000 * run.history[0]["seconds"]
-        replayed = f"{epoch_ms(run):.1f} ms (the first, with its capture, {first:.0f} ms)"
-        said.append(f"{track} {replayed}, with --no-compile {eager:.1f} ms")
+            run = d2l_softmax.train(DATA, track=track, device=device, compile=True, **QUIET)
+        said.append(f"{track} {eager:.1f} ms, with --compile {epoch_ms(run):.1f} ms")
     return "; ".join(said)
 
 

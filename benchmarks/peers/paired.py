@@ -13,10 +13,10 @@ from common import args
 from d2l_softmax.engine import threads
 from d2l_softmax.engine.fit import Training
 from d2l_softmax.engine.learners import LEARNERS
-from d2l_softmax.engine.problem import Problem, Workload
+from d2l_softmax.engine.problem import Problem
 from d2l_softmax.runs import Run
 
-problem = Problem("fashion-mnist", Workload(may_replay=True), device=args.device)
+problem = Problem("fashion-mnist", device=args.device, compile=args.device != "cpu")
 trainings = {}
 for track, learner in LEARNERS.items():
     fast = problem.accelerate(learner(problem.W, problem.b, problem.config))

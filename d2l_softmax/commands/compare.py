@@ -13,7 +13,7 @@ from ..engine.differences import flat
 from ..engine.fit import Training
 from ..engine.learners import Scratch
 from ..engine.lockstep import Lockstep
-from ..engine.problem import Problem, Workload
+from ..engine.problem import Problem
 from ..engine.traces import Trace
 from ..grader.tracks import Departure, at_extremes, first_departure
 from ..runs import Run
@@ -175,7 +175,7 @@ def compare(
 def _compare_tracks(
     data: object, options: Json, destination: Destination, progress: Progress | None
 ) -> TrackComparison:
-    problem = Problem(data, Workload("concise"), **options)
+    problem = Problem(data, "concise", **options)
     problem.tune()
     runs = {track: Run.start(problem, track) for track in ("scratch", "concise")}
     scratch_run = Scratch(problem.W, problem.b, problem.config)

@@ -14,7 +14,7 @@ from ..base.report import Json, Progress, Table, dumps
 from ..engine import threads
 from ..engine.fit import Training, score
 from ..engine.learners import Scratch
-from ..engine.problem import Problem, Workload
+from ..engine.problem import Problem
 from ..engine.stack import Stack
 from ..runs import Run
 from ..runs.report import Outcome
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MAX_POINTS = 10_000
 CHUNK_VALUES = 2**22  # weights and logits in one stack; a step holds a few times this
-CUDA_CHUNK_VALUES = 2**25  # a GPU needs wider products to be busy, and has the memory for them
 SCORES = "train_loss", "train_acc", "val_loss", "val_acc"
 
 
@@ -163,8 +162,7 @@ def sweep(
     if options.get("validation") is None and options.get("recipe") != "cs231n":
         options["validation"] = 0.1
     destination = Destination(out, "sweep", save)
-    workload = Workload(models=points, may_replay=True)
-    problem = Problem(data, workload, batch_size=min(sizes, default=None), **options)
+    problem = Problem(data, "scratch", points, batch_size=min(sizes, default=None), **options)
     usual = problem.config
     decays = [2 * value for value in regs] or decays
     rate = usual.lr
@@ -189,8 +187,7 @@ def sweep(
 
 def _stacks(problem: Problem, grid: list[tuple[float, float]], size: int) -> Iterator[list[Config]]:
     (C, D), rows = problem.W.shape, max(1024, min(size, len(problem.train)))
-    most_values = CUDA_CHUNK_VALUES if problem.device.type == "cuda" else CHUNK_VALUES
-    count = math.ceil(len(grid) / max(1, most_values // (C * (D + rows))))
+    count = math.ceil(len(grid) / max(1, CHUNK_VALUES // (C * (D + rows))))
     length, settings = math.ceil(len(grid) / count), replace(problem.config, batch_size=size)
     for start in range(0, len(grid), length):
         points = grid[start : start + length]

@@ -7,7 +7,7 @@ from ..base.report import Progress
 from ..engine import threads
 from ..engine.fit import Training
 from ..engine.learners import LEARNERS
-from ..engine.problem import Problem, Workload
+from ..engine.problem import Problem
 from ..runs import Run
 from .monitor import monitored
 
@@ -24,8 +24,7 @@ def train(
 ) -> Run:
     """Train one track and save the run. `options` are the command's, as in `lr=0.3`."""
     config.require("track", track, config.one_of(LEARNERS))
-    destination = Destination(out, track, save)
-    problem = Problem(data, Workload(track, may_replay=True), **options)
+    destination, problem = Destination(out, track, save), Problem(data, track, **options)
     problem.tune()
     run = Run.start(problem, track)
     learner = problem.accelerate(LEARNERS[track](problem.W, problem.b, problem.config))

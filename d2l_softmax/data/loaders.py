@@ -39,9 +39,11 @@ class Resident:
         elif split.X.dtype == np.uint8:
             X = torch.from_numpy(np.require(split.X, requirements="W"))
         else:
-            X = _scaled(split.X, scaling, device, dtype)
+            X = torch.empty(split.X.shape, dtype=dtype)
+            for part in blocks(split.X):
+                X[part] = scaling(torch.from_numpy(split.X[part].astype(float)))
         self.row_bytes = int(np.prod(split.shape)) * X.itemsize
-        home = device if X.is_cuda or fits(X.nbytes, device) else "cpu"
+        home = device if fits(X.nbytes, device) else "cpu"
         self.X, self.y = X.to(home), torch.from_numpy(split.y).to(home)
         self.places = None if places is None else places.to(home)
 
@@ -59,18 +61,6 @@ class Resident:
         if isinstance(index, slice):
             return values[index].to(self.device)
         return values.index_select(0, index.to(values.device)).to(self.device)
-
-
-def _scaled(X: np.ndarray, scaling: Scaling, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """Computed on the GPU if the result is to stay there. Apple's has no float64 for it."""
-    if device.type != "cuda" or not fits(X.size * dtype.itemsize, device):
-        device = torch.device("cpu")
-    scaling = scaling.to(device, torch.float64)
-    scaled = torch.empty(X.shape, dtype=dtype, device=device)
-    for part in blocks(X):
-        block = X[part].astype(np.float32 if X.dtype == np.float32 else np.float64)
-        scaled[part] = scaling(torch.from_numpy(block).to(device))
-    return scaled
 
 
 def _scaled_entries(split: Split, scaling: Scaling, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -110,26 +100,21 @@ class Loader:
         if self.generator:
             parts = self.order().to(data.X.device).split(block)
 
+        def fetch(rows: Tensor | slice) -> list[Batch]:
+            X, y = data[rows]
+            return list(zip(X.split(size), y.split(size)))
+
         if not (self.ahead and data.device.type == "cpu" and len(parts) > 2):
             for rows in parts:
-                yield from self.fetch(rows)
+                yield from fetch(rows)
             return
         with ThreadPoolExecutor(1) as helper:
-            batches = self.fetch(parts[0])
+            batches = fetch(parts[0])
             for rows in parts[1:]:
-                coming = helper.submit(self.fetch, rows)
+                coming = helper.submit(fetch, rows)
                 yield from batches
                 batches = coming.result()
             yield from batches
-
-    def fetch(self, rows: Tensor | slice) -> list[Batch]:
-        X, y = self.dataset[rows]
-        return list(zip(X.split(self.batch_size), y.split(self.batch_size)))
-
-    def sizes(self) -> list[int]:
-        """The number of rows in each batch of a pass."""
-        full, rest = divmod(len(self.dataset), self.batch_size)
-        return [self.batch_size] * full + ([rest] if rest else [])
 
     def order(self) -> Tensor:
         order = torch.randperm(len(self.dataset), generator=self.generator)

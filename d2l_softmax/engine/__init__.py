@@ -4,6 +4,6 @@
     learner = Scratch(problem.W, problem.b, problem.config)
     fit([Training(problem, learner, [trace])])    each epoch adds a row to the trace's history
 
-`lockstep` judges one track by the other, `stack` trains many models as one, and `graphs` replays
-steps on CUDA, with their kernels spread by `branches`. Each of the three is a Learner too.
+`lockstep` judges one track by the other, `stack` trains many models as one, and `graphs` replays a
+step on CUDA. Each of them is a Learner too.
 """

@@ -14,10 +14,6 @@ LARGE_JOB = 2 * 10**10  # a CPU trains on fewer in the second or two that CUDA n
 LARGE_STEP = 2 * 10**7  # a CPU takes a smaller step while Python is still launching its kernels
 
 
-def gpu_pays(job: int, step: int, replayed: bool) -> bool:
-    return job >= LARGE_JOB and (replayed or step >= LARGE_STEP)
-
-
 def choose(name: Device = "auto", dtype: torch.dtype = torch.float32) -> torch.device:
     """`auto` takes CUDA only if it can run a kernel: a card may be too old for this torch."""
     if name == "auto":

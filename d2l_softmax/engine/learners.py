@@ -1,8 +1,7 @@
 """What `fit` asks of anything that learns, and each track's trainer in that form."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -51,14 +50,14 @@ class Learner(ABC):
 
 
 class Optimising(Learner):
-    """A learner whose step can be captured, as only its tensors and its rate ever change."""
+    """A learner whose step can be captured, as all that the step depends on is known."""
+
+    @abstractmethod
+    def state(self) -> list[Tensor]:
+        """Every tensor that a step changes. Some may not exist before the first."""
 
     @abstractmethod
     def rate(self) -> float: ...
-
-    @abstractmethod
-    def rate_from(self, rate: Tensor) -> AbstractContextManager[None]:
-        """Within this, steps read their rate from a tensor, which can change after a capture."""
 
     @abstractmethod
     def schedule(self) -> None: ...
@@ -98,17 +97,11 @@ class Scratch(scratch.Trainer, Optimising):
     def evaluate(self, batches: Batches) -> Scores:
         return scratch.evaluate(self.model, self.loss, batches)
 
+    def state(self) -> list[Tensor]:
+        return [*self.model.parameters(), *self.velocities]
+
     def rate(self) -> float:
         return self.lr
-
-    @contextmanager
-    def rate_from(self, rate: Tensor) -> Iterator[None]:
-        number = self.lr
-        self.lr = rate  # type: ignore[assignment]
-        try:
-            yield
-        finally:
-            self.lr = number
 
 
 class Concise(concise.Trainer, Optimising):
@@ -129,19 +122,12 @@ class Concise(concise.Trainer, Optimising):
     def evaluate(self, batches: Batches) -> Scores:
         return concise.evaluate(self.model, self.loss, batches)
 
+    def state(self) -> list[Tensor]:
+        buffers = [state["momentum_buffer"] for state in self.optimizer.state.values()]
+        return [*self.parameters(), *buffers]
+
     def rate(self) -> float:
         return self.optimizer.param_groups[0]["lr"]
-
-    @contextmanager
-    def rate_from(self, rate: Tensor) -> Iterator[None]:
-        """SGD leaves a rate on the device only if it has `requires_grad`, and `foreach` is off."""
-        groups = self.optimizer.param_groups
-        on_device = dict(lr=rate.detach().requires_grad_(), foreach=False)
-        self.optimizer.param_groups = [group | on_device for group in groups]
-        try:
-            yield
-        finally:
-            self.optimizer.param_groups = groups
 
 
 LEARNERS: dict[str, type[Scratch | Concise]] = {"scratch": Scratch, "concise": Concise}

@@ -1,7 +1,7 @@
 """What every run of one configuration shares: data, starting weights and batch order."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,28 +16,22 @@ from ..data.loaders import Loader, Resident
 from ..data.options import NAMES as READING_OPTIONS
 from ..data.scaling import Scaling
 from ..tracks import concise, scratch
-from . import cross_validation, devices, edits, graphs, speed
+from . import cross_validation, devices, speed
+from .graphs import Replayed
 from .learners import LEARNERS, Learner, Optimising
 
 SOURCE_OPTIONS = "test_data", *READING_OPTIONS
-
-
-@dataclass(frozen=True)
-class Workload:
-    """What a command will train."""
-
-    track: str = "scratch"  # it measures the starting loss, so that the other is not needed
-    models: int = 1
-    may_replay: bool = False  # whether its steps may be replayed as CUDA graphs
-
-
-ONE_MODEL = Workload()
+GRAPH_DEVICES = {"cuda"}
 
 
 class Problem:
     def __init__(
-        self, data: object = None, workload: Workload = ONE_MODEL, /, **options: object
+        self, data: object = None, track: str = "scratch", models: int = 1, /, **options: object
     ) -> None:
+        """`track` measures the starting loss, so that training one track needs only that one.
+
+        `models` is how many will be trained, which `auto` weighs in choosing the device.
+        """
         device = str(options.pop("device", "auto"))
         source: Json = {name: options.pop(name) for name in SOURCE_OPTIONS if name in options}
         self.given = config.validate(options, scratch.LOSSES | concise.LOSSES)
@@ -54,16 +48,12 @@ class Problem:
         usual = config.defaults(asked.recipe, rows, channels, self.own_data, features)
         if loader_size := torch_data.batch_size(data):
             usual["batch_size"] = loader_size
-        settings = Config(**usual | self.given)
-        shape = len(encoder.classes), features
-        replays = workload.may_replay and self.given.get("compile", edits.tracks_are_proven())
-        weights = workload.models * math.prod(shape)
-        self.device = self._choose_device(device, settings, weights, replays)
-        if asked.compile and self.device.type not in graphs.DEVICES:
-            notify(f"--compile replays CUDA graphs, so on {self.device} the steps run eagerly")
-        settings = replace(settings, compile=replays and self.device.type in graphs.DEVICES)
-        self.config = settings
+        self.config = settings = Config(**usual | self.given)
         self.chosen: Json = {}  # the settings that `tune` has found
+        shape = len(encoder.classes), features
+        self.device = self._choose_device(device, models * math.prod(shape))
+        if asked.compile and self.device.type not in GRAPH_DEVICES:
+            notify(f"--compile replays CUDA graphs, so on {self.device} the steps run eagerly")
         self._place_data()
 
         generator = torch.Generator().manual_seed(settings.seed)
@@ -75,7 +65,7 @@ class Problem:
         count = min(256, len(self.train))  # spread evenly, since a file may be sorted by class
         X, y = self.train[torch.arange(count) * len(self.train) // count]
         self.gauge_rows = X.flatten(1).cpu()
-        first_loss, _ = LEARNERS[workload.track](*self.start, settings).evaluate(
+        first_loss, _ = LEARNERS[track](*self.start, settings).evaluate(
             [(self.gauge_rows, y.cpu())]
         )
         self.loss_limit = 100 * max(1, float(first_loss))  # past this, a run has diverged
@@ -83,14 +73,12 @@ class Problem:
             lr = config.learning_rate(settings, channels, self.curvature)
             self.config = replace(settings, lr=lr)
 
-    def _choose_device(
-        self, name: str, settings: Config, weights: int, replayed: bool
-    ) -> torch.device:
-        """`auto` leaves a small job to the CPU, unless --compile has asked for CUDA's graphs."""
-        if name == "auto" and torch.cuda.is_available() and not self.given.get("compile"):
-            rows = len(self.data.train)
+    def _choose_device(self, name: str, weights: int) -> torch.device:
+        """`auto` leaves small work to the CPU, unless --compile has asked for CUDA's graphs."""
+        settings, rows = self.config, len(self.data.train)
+        if name == "auto" and torch.cuda.is_available() and not settings.compile:
             job, step = settings.epochs * rows * weights, min(rows, settings.batch_size) * weights
-            if not devices.gpu_pays(job, step, replayed):
+            if job < devices.LARGE_JOB or step < devices.LARGE_STEP:
                 notify("Using the CPU, which is faster on work this small (or give --device cuda)")
                 name = "cpu"
         return devices.choose(name, self.dtype)
@@ -168,7 +156,8 @@ class Problem:
         return Loader(self.train, size or self.config.batch_size, generator, self.config.balance)
 
     def accelerate(self, learner: Optimising) -> Learner:
-        return graphs.Replayed(learner) if self.config.compile else learner
+        graphs = self.config.compile and self.device.type in GRAPH_DEVICES
+        return Replayed(learner) if graphs else learner
 
     def lacks_kernel(self) -> InputError:
         lacks = f"--device {self.device} lacks a kernel for the {self.config.loss} loss"

@@ -1,7 +1,6 @@
 """K models that differ in learning rate and penalty, trained as one on the one-model functions."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import torch
@@ -70,11 +69,11 @@ class Stack(Optimising):
     def evaluate(self, batches: Batches) -> Scores:
         return scratch.average(lambda X, y: self.score(X, y)[0], batches)
 
+    def state(self) -> list[Tensor]:
+        return self.wide.state()
+
     def rate(self) -> float:
         return self.wide.rate()
-
-    def rate_from(self, rate: Tensor) -> AbstractContextManager[None]:
-        return self.wide.rate_from(rate)
 
     def schedule(self) -> None:
         self.wide.schedule()

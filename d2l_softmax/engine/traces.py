@@ -14,12 +14,6 @@ MOST_STEPS = 5000  # kept of a run. A figure is some 1,000 pixels wide, so more 
 STACKED_STEPS = 1024  # a tensor takes far more memory than its one number, so they are merged
 
 
-def stack_scores(steps: list[Scores]) -> Tensor:
-    """A table (steps, 2), or (steps, 2, models)."""
-    losses, counts = map(torch.stack, zip(*steps))
-    return torch.stack([losses, counts.to(losses)], 1)
-
-
 class StepLog:
     """The scores of one epoch's steps. They stay on the device until `read`."""
 
@@ -39,15 +33,10 @@ class StepLog:
         if len(self.pending) == STACKED_STEPS:
             self.stack_pending()
 
-    def add_table(self, table: Tensor, rows: list[int]) -> None:
-        """Several steps at once, as `stack_scores` gives them."""
-        self.stack_pending()
-        self.stacked.append(table)
-        self.rows += rows
-
     def stack_pending(self) -> None:
         if self.pending:
-            self.stacked.append(stack_scores(self.pending))
+            losses, counts = map(torch.stack, zip(*self.pending))
+            self.stacked.append(torch.stack([losses, counts.to(losses)], 1))
             self.pending = []
 
     def read(self, means: Scores) -> None:

@@ -1,5 +1,6 @@
-"""Every command on a second device, and what is said of one that cannot serve."""
+"""Every command on a second device, what is said of one that cannot serve, and graph replay."""
 
+import graph_stand_in
 import pytest
 import second_device
 import torch
@@ -7,8 +8,7 @@ from helpers import scores
 
 import d2l_softmax as d2l
 from d2l_softmax.data import loaders
-from d2l_softmax.engine import devices, problem, speed
-from d2l_softmax.engine.problem import Workload
+from d2l_softmax.engine import devices, graphs, problem, speed
 
 QUICK = dict(data="sample", epochs=2, save=False)
 COMMANDS = {
@@ -80,6 +80,31 @@ def test_auto_passes_over_a_gpu_that_cannot_run_a_kernel(monkeypatch, caplog):
     assert devices.choose().type == "cpu" and "the GPU failed a trial" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "models, options, takes_the_gpu",
+    [
+        (1, {}, False),
+        (1, dict(compile=True), True),
+        (1, dict(epochs=1000), False),
+        (1, dict(batch_size=5000), False),
+        (1, dict(epochs=1000, batch_size=5000), True),
+        (100, {}, True),
+    ],
+)
+def test_auto_leaves_small_work_to_the_cpu(monkeypatch, caplog, models, options, takes_the_gpu):
+    asked = []
+
+    def choose(name, dtype):
+        asked.append(name)
+        return torch.device("cpu")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(devices, "choose", choose)
+    problem.Problem("sample", "scratch", models, **options)
+    assert asked == ["auto" if takes_the_gpu else "cpu"]
+    assert ("faster on work this small" in caplog.text) != takes_the_gpu
+
+
 def test_cuda_on_a_cpu_build_says_how_to_get_the_other(monkeypatch):
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: False)
     with pytest.raises(d2l.InputError, match="CPU-only torch.*pytorch.org"):
@@ -98,27 +123,60 @@ def test_a_sweep_on_onednn_gives_the_same_numbers(monkeypatch):
     assert results[0] == pytest.approx(results[1], rel=1e-5)
 
 
-@pytest.mark.parametrize(
-    "workload, options, takes_the_gpu",
-    [
-        (Workload(may_replay=True), {}, False),
-        (Workload(may_replay=True), dict(compile=True), True),
-        (Workload(may_replay=True), dict(epochs=1000), True),
-        (Workload(may_replay=True), dict(epochs=1000, compile=False), False),
-        (Workload(models=100, may_replay=True), {}, True),
-        (Workload(), dict(epochs=1000), False),
-        (Workload(), dict(epochs=1000, batch_size=5000), True),
-    ],
-)
-def test_auto_leaves_small_work_to_the_cpu(monkeypatch, caplog, workload, options, takes_the_gpu):
-    asked = []
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(
-        devices, "choose", lambda name, _: asked.append(name) or torch.device("cpu")
+@pytest.fixture
+def graph_device():
+    """CUDA where there is one, and otherwise the CPU with the stand-in."""
+    if torch.cuda.is_available():
+        yield "cuda"
+    else:
+        with graph_stand_in.installed():
+            yield "cpu"
+
+
+def trained(name, **options):
+    command, own = COMMANDS[name]
+    result = command(
+        "sample", epochs=3, recipe="tuned", batch_size=600, save=False, **own | options
     )
-    problem.Problem("sample", workload, **options)
-    assert asked == ["auto" if takes_the_gpu else "cpu"]
-    assert ("faster on work this small" in caplog.text) != takes_the_gpu
+    return getattr(result, "run", result)
+
+
+@pytest.mark.parametrize("name", ["scratch", "concise", "sweep"])
+def test_a_replayed_step_equals_the_eager_one(graph_device, name):
+    eager, replayed = (trained(name, device=graph_device, compile=flag) for flag in (False, True))
+    assert eager.config["momentum"] and eager.config["schedule"] == "cosine"
+    exact = graph_device == "cpu"
+    torch.testing.assert_close(replayed.weight, eager.weight, atol=0 if exact else 1e-5, rtol=0)
+    if exact:  # one capture a rate, and the short batch outside it
+        assert scores(replayed) == scores(eager)
+        assert [graph.replays for graph in graph_stand_in.Recording.made] == [
+            7 if name == "sweep" else 8
+        ] * 3
+
+
+@pytest.mark.parametrize("fault", ["a stale rate", "a moved buffer", "warm-up kept"])
+def test_the_stand_in_shows_a_wrong_capture(graph_device, monkeypatch, fault):
+    step = graphs.Replayed.step
+
+    def spoilt(self, X, y):
+        if fault == "a stale rate" and self.rate:
+            self.rate = self.learner.rate()
+        if fault == "a moved buffer":
+            self.batch = [tensor.clone() for tensor in self.batch]
+        return step(self, X, y)
+
+    monkeypatch.setattr(graphs.Replayed, "step", spoilt)
+    if fault == "warm-up kept":
+        monkeypatch.setattr("d2l_softmax.engine.learners.Scratch.state", lambda self: [])
+    eager, replayed = (trained("scratch", device=graph_device, compile=c) for c in (False, True))
+    assert (replayed.weight - eager.weight).abs().max() > 1e-3
+
+
+def test_compile_on_a_cpu_says_so_and_runs_eagerly(caplog):
+    assert scores(d2l.train(**QUICK, compile=True, device="cpu")) == scores(
+        d2l.train(**QUICK, device="cpu")
+    )
+    assert "run eagerly" in caplog.text
 
 
 def test_full_precision_leaves_an_inherited_setting_inherited():
