@@ -241,6 +241,7 @@ def sweeps() -> str:
         lr, decay = grid(side)
         options = dict(lr=lr, weight_decay=decay, epochs=SWEEP_EPOCHS, save=False)
         result = d2l_softmax.sweep(DATA, device=DEVICE, **options)
+        assert result.ok
         epoch = f"an epoch {epoch_ms(result.run):.0f} ms"
         said.append(f"{side**2:,} points {result.seconds:.2f} s ({epoch})")
     return f"{SWEEP_EPOCHS} epochs of {', '.join(said)}"
@@ -263,6 +264,8 @@ def jax() -> str:
         swept = json.loads(python(script, ".", *options, **shared))
         compiling = f"after {swept['compile_seconds']:.1f} s of compiling"
         said.append(f"{side**2:,} points {swept['seconds']:.2f} s {compiling}")
+        if swept["platform"] == "cpu":  # there the larger grid would outlast the trial
+            break
     return f"on its {swept['platform']}: {'; '.join(said)}"
 
 
