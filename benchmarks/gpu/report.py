@@ -15,9 +15,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from processes import run_and_clear_up
+
 TRIALS = Path(__file__).resolve().with_name("trials.py")
 SECONDS = 285  # for all the trials, which leaves the report within five minutes
 SMALL_SECONDS = 1800  # the tests run --small, and a slow or busy machine must not fail them
+FAILURE_LENGTH = 1000  # characters: room for the causes of failed tests, yet short enough to send
 
 
 def run_trials(names: list[str], options: list[str], deadline: float) -> dict[str, str]:
@@ -27,14 +30,13 @@ def run_trials(names: list[str], options: list[str], deadline: float) -> dict[st
         log.touch()
         command = [sys.executable, TRIALS, *options, "--log", log, "--until", str(deadline), *names]
         environment = os.environ | {"MPLBACKEND": "agg"}
-        ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
+        status, errors = run_and_clear_up(command, cwd=folder, env=environment)
         outcomes = dict(map(json.loads, log.read_text().splitlines()))
-    if ended.returncode and len(outcomes) < len(names):
-        lines = ended.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
+    if status and len(outcomes) < len(names):
+        lines = errors.strip().splitlines() or ["no message"]
         ran_out = any(line.startswith("Timeout (") for line in lines)  # in faulthandler's words
-        outcomes[names[len(outcomes)]] = "FAILED: " + (
-            "out of time" if ran_out else lines[-1][:200]
-        )
+        cause = "out of time" if ran_out else lines[-1][:FAILURE_LENGTH]
+        outcomes[names[len(outcomes)]] = f"FAILED: {cause}"
     return outcomes
 
 

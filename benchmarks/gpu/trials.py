@@ -18,6 +18,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from failures import commonest_causes
+
 ROOT = Path(__file__).resolve().parents[2]
 SUPPORT = ROOT / "tests/support"
 TRIALS: dict[str, tuple[Callable[[], str], int]] = {}
@@ -65,10 +67,7 @@ def python(*arguments: object, **environment: str) -> str:
     ended = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     if ended.returncode:
         lines = (ended.stdout + ended.stderr).strip().splitlines()
-        failed = [
-            line.split()[1].rpartition("::")[2] for line in lines if line.startswith("FAILED")
-        ]
-        raise RuntimeError(" ".join([lines[-1], *failed[:3]]))
+        raise RuntimeError(lines[-1] if lines else f"exit status {ended.returncode}")
     return ended.stdout
 
 
@@ -128,8 +127,14 @@ def against_the_cpu() -> str:
 @trial(100)
 def tests() -> str:
     chosen = ["-k", "gives_the_cpus_numbers"] if args.small else []
-    options = ["-q", "-rf", "-p", "no:cacheprovider", "-m", "accelerator", *chosen]
-    return python("-m", "pytest", ROOT / "tests", *options).strip().splitlines()[-1]
+    results = Path("tests.xml").resolve()
+    options = ["-q", f"--junitxml={results}", "-p", "no:cacheprovider", "-m", "accelerator"]
+    try:
+        return python("-m", "pytest", ROOT / "tests", *options, *chosen).strip().splitlines()[-1]
+    except RuntimeError as summary:
+        if not results.exists():  # pytest did not start, or crashed
+            raise
+        raise RuntimeError("; ".join([str(summary), *commonest_causes(results)])) from None
 
 
 @trial(20)
