@@ -45,10 +45,9 @@ def test_the_report_says_why_tests_failed(sim, python, offline, tmp_path, monkey
 
 
 TRIAL_THAT_ENDS_EARLY = """
-import os, subprocess, sys, time
+import os, subprocess, sys
 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
 print(child.pid, file=sys.stderr, flush=True)
-time.sleep(3)
 os._exit(7)
 """
 

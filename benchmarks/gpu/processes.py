@@ -1,32 +1,28 @@
 """Run a process, and leave nothing running that it started."""
 
-import contextlib
+import os
 import subprocess
 import tempfile
-import time
+import uuid
 from typing import Any
 
-import psutil
-
-LOOK_SECONDS = 0.5  # between looks for children: seldom enough to leave the timings alone
+from d2l_softmax.grader.files.processes import MARK, kill, marked
 
 
-def run_and_clear_up(command: list[Any], **options: Any) -> tuple[int, str]:
-    """Its exit status and error output.
+def run_and_clear_up(
+    command: list[Any], cwd: str | None = None, **variables: str
+) -> tuple[int, str]:
+    """Its exit status and error output. The variables are added to its environment.
 
-    A trial that runs out of time exits at once. Its children would go on using the GPU during the
-    later timings, so they are noted while it lives, and killed when it has ended.
+    A trial that runs out of time exits at once, and its children would go on using the GPU during
+    the later timings. They inherit a mark, by which they are found.
     """
-    children: set[psutil.Process] = set()
+    mark = uuid.uuid4().hex
+    environment = os.environ | variables | {MARK: mark}
     with tempfile.TemporaryFile() as errors:  # a pipe would stay open while any child lives
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, **options)
-        while process.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                children.update(psutil.Process(process.pid).children(recursive=True))
-            time.sleep(LOOK_SECONDS)
-
-        for child in children:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                child.kill()
+        status = subprocess.call(
+            command, cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=errors
+        )
+        kill(marked(mark))
         errors.seek(0)
-        return process.returncode, errors.read().decode(errors="replace")
+        return status, errors.read().decode(errors="replace")

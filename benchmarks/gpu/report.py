@@ -8,7 +8,6 @@ error can spoil all that follows it in a process.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -29,8 +28,7 @@ def run_trials(names: list[str], options: list[str], deadline: float) -> dict[st
         log = Path(folder, "outcomes")
         log.touch()
         command = [sys.executable, TRIALS, *options, "--log", log, "--until", str(deadline), *names]
-        environment = os.environ | {"MPLBACKEND": "agg"}
-        status, errors = run_and_clear_up(command, cwd=folder, env=environment)
+        status, errors = run_and_clear_up(command, cwd=folder, MPLBACKEND="agg")
         outcomes = dict(map(json.loads, log.read_text().splitlines()))
     if status and len(outcomes) < len(names):
         lines = errors.strip().splitlines() or ["no message"]
